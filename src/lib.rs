@@ -1,0 +1,3 @@
+//! Folds messy tables into a single source of truth.
+
+pub mod matching;
