@@ -1,3 +1,60 @@
 //! Folds messy tables into a single source of truth.
+//!
+//! A [`Job`] is a set of named tables, each with an origin, steps and destinations. Load one from a
+//! job file or build it in Rust, then [`run`] it. A step of your own implements [`Step`].
+//!
+//! ```
+//! use onefold::polars::prelude::*;
+//! use onefold::{Context, Job, RunOptions, Step, Table, TableSpec, step::ParseMoney};
+//!
+//! struct Refunds;
+//!
+//! impl Step for Refunds {
+//!     fn name(&self) -> &str {
+//!         "refunds"
+//!     }
+//!
+//!     fn apply(&self, table: Table, _: &Context) -> onefold::Result<Table> {
+//!         table.filter(col(table.column("amount")?).lt(0))
+//!     }
+//! }
+//!
+//! let folder = tempfile::tempdir()?;
+//! std::fs::write(folder.path().join("sales.csv"), "item,amount\ntea,$4.50\ncake,($3.00)\n")?;
+//!
+//! let money = ParseMoney { columns: vec!["amount".into()], ..Default::default() };
+//! let refunds = TableSpec::read("sales.csv").step(money).step(Refunds).write("refunds.csv");
+//! onefold::run(&Job::new(folder.path()).table("refunds", refunds), &RunOptions::default())?;
+//!
+//! assert_eq!(std::fs::read_to_string(folder.path().join("refunds.csv"))?, "item,amount\ncake,-3.00\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![deny(unsafe_code)]
+
+pub mod consolidate;
+mod context;
+mod error;
+mod expr;
+mod format;
+pub mod job;
 pub mod matching;
+mod names;
+mod run;
+mod secrets;
+pub mod sink;
+pub mod source;
+pub mod step;
+mod table;
+mod value;
+
+pub use context::{BadValues, Context, OnError};
+pub use error::{Error, ErrorKind, Result};
+pub use format::{Format, Separator};
+pub use job::{Job, TableSpec};
+pub use names::printable;
+pub use polars;
+pub use run::{Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, check, preview, run};
+pub use step::Step;
+pub use table::{Table, texts};
+pub use value::{ColumnType, DateOrder, Mark};

@@ -23,7 +23,7 @@ macro_rules! bitwise {
 
             #[inline(always)]
             fn $method(mut self, other: Self) -> Self {
-                for word in 0..LANES / 64 {
+                for word in 0..self.0.len() {
                     self.0[word] = self.0[word].$method(other.0[word]);
                 }
                 self

@@ -68,6 +68,12 @@ pub struct Matcher {
     pub normalize: Normalize,
 }
 
+impl Default for Matcher {
+    fn default() -> Self {
+        Self { metric: Metric::default(), threshold: 0.8, normalize: Normalize::default() }
+    }
+}
+
 impl Matcher {
     /// The matching pairs, by left row, then best score first, then by right row.
     ///

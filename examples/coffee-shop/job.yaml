@@ -1,0 +1,34 @@
+# A coffee shop's orders, customers and menu become one sales table. The data is made up.
+tables:
+  customers:
+    read: customers.csv
+    steps:
+      - fill_nulls: { columns: age, with: mean, round: 1 }
+
+  menu:
+    read: menu.csv
+    steps:
+      - parse_money: unit_price
+
+  sales:
+    read: orders.csv
+    steps:
+      - dedupe: { key: order_id }
+      - join: { table: customers, key: customer_id }
+      - join: { table: menu, key: item_id }
+      - derive: { total_amount: quantity * unit_price }
+    write:
+      - out/sales.parquet
+      - out/sales.csv
+      - { path: out/report.xlsx, sheet: Sales }
+
+  by_item:
+    from: sales
+    steps:
+      - aggregate:
+          by: item
+          orders: count(*)
+          sold: sum(quantity)
+          revenue: sum(total_amount)
+      - sort: revenue desc
+    write: { path: out/report.xlsx, sheet: By item }

@@ -1,0 +1,252 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use onefold::matching::{Keep, Metric, Normalize};
+use onefold::sink::Write;
+use onefold::source::{Footer, Header, Read};
+use onefold::step::How;
+use onefold::{ColumnType, DateOrder, Format, Mark, Separator};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+/// Folds messy tables into a single source of truth.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 the data or a service failed, 2 the job or the command line is wrong."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub running: Running,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Writes an example to a new folder here, and runs it
+    Demo {
+        #[arg(value_enum, default_value = "customers")]
+        example: Example,
+    },
+    /// Runs a job
+    Run {
+        #[command(flatten)]
+        job: JobFile,
+        /// Writes only this table, with those that share its workbook
+        #[arg(long, value_name = "TABLE", value_delimiter = ',')]
+        only: Vec<String>,
+    },
+    /// Finds a job's mistakes, by running it without writing anything
+    Check {
+        #[command(flatten)]
+        job: JobFile,
+    },
+    /// Prints the first rows of a job's table, and writes nothing
+    Preview {
+        #[command(flatten)]
+        job: JobFile,
+        /// A table, or a side table such as customers.links
+        table: String,
+        /// How many rows to print
+        #[arg(short = 'n', long, default_value_t = 10)]
+        rows: usize,
+    },
+    /// Reads a file and writes it in another format
+    #[command(after_help = "Example: onefold convert 'sales_*.csv' sales.xlsx --dates dmy")]
+    Convert {
+        /// A file, a glob, or - for standard input
+        #[arg(required = true, num_args = 1..)]
+        input: Vec<PathBuf>,
+        /// A .csv, .parquet or .xlsx file, or - for standard output
+        output: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Joins the rows of two files whose keys are alike
+    #[command(after_help = "Example: onefold match crm.csv billing.csv --key name=client -o matched.xlsx")]
+    Match {
+        left: PathBuf,
+        right: PathBuf,
+        #[command(flatten)]
+        matching: Matching,
+        /// A .csv, .parquet or .xlsx file, or - for standard output
+        #[arg(short, long, default_value = "-")]
+        output: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+        #[command(flatten)]
+        writing: Writing,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Example {
+    /// Three messy lists of customers become one
+    Customers,
+    /// Orders, customers and a menu become a sales workbook
+    CoffeeShop,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct Running {
+    /// Prints the summary as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Worker threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// One worker thread, and one table at a time
+    #[arg(long, global = true, conflicts_with = "threads")]
+    pub sequential: bool,
+    /// Tables spill to disk past this size, such as 2GiB [default: half of the memory]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    pub memory: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct JobFile {
+    /// A YAML file
+    pub job: PathBuf,
+    /// Gives ${NAME} a value
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Matching {
+    /// The columns to compare; several score by their mean
+    #[arg(long, required = true, value_name = "COL[=COL]", value_delimiter = ',', value_parser = column_pair)]
+    pub key: Vec<(String, String)>,
+    /// indel, levenshtein, damerau, jaro_winkler, dice, token_sort or difflib
+    #[arg(long, default_value = "indel", value_parser = choice::<Metric>)]
+    pub metric: Metric,
+    /// The least score of a match, from 0 to 1
+    #[arg(long, default_value_t = onefold::matching::Matcher::default().threshold)]
+    pub threshold: f64,
+    /// best (for each left row), one_to_one or all
+    #[arg(long, default_value = "best", value_parser = choice::<Keep>)]
+    pub keep: Keep,
+    /// Which rows without a partner stay: full, left, right, inner, semi or anti
+    #[arg(long, default_value = "full", value_parser = choice::<How>)]
+    pub how: How,
+    /// Columns that must be equal
+    #[arg(long, value_name = "COL[=COL]", value_delimiter = ',', value_parser = column_pair)]
+    pub by: Vec<(String, String)>,
+    /// What to ignore: none, basic (form, case and spaces) or accents (those too)
+    #[arg(long, default_value = "basic", value_parser = choice::<Normalize>)]
+    pub normalize: Normalize,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
+    /// csv or parquet [default: from the extension]
+    #[arg(long, value_parser = choice::<Format>)]
+    format: Option<Format>,
+    /// The line with the headings, or false
+    #[arg(long, value_name = "LINE")]
+    header: Option<Header>,
+    /// One character, or tab [default: detected]
+    #[arg(long)]
+    separator: Option<Separator>,
+    /// Such as windows-1252 [default: UTF-8, or the byte-order mark's]
+    #[arg(long)]
+    encoding: Option<String>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "MARK", value_parser = choice::<Mark>)]
+    decimal: Option<Mark>,
+    /// dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER", value_parser = choice::<DateOrder>)]
+    dates: Option<DateOrder>,
+    /// Texts that mean a missing value
+    #[arg(long, value_name = "TEXT", value_delimiter = ',', allow_hyphen_values = true)]
+    nulls: Vec<String>,
+    /// How many rows at the end are not data
+    #[arg(long, value_name = "ROWS")]
+    footer: Option<Footer>,
+    /// A column's type: text, integer, decimal, float, boolean, date or datetime
+    #[arg(long, value_name = "COL=TYPE", value_delimiter = ',', value_parser = column_type)]
+    types: Vec<(String, ColumnType)>,
+    /// Another heading of a column
+    #[arg(long, value_name = "COL=HEADING", value_delimiter = ',', value_parser = column_pair)]
+    aliases: Vec<(String, String)>,
+}
+
+impl Reading {
+    pub fn of(&self, path: Vec<PathBuf>) -> Read {
+        let Self { format, header, separator, decimal, dates, footer, .. } = *self;
+        let (encoding, nulls, types) =
+            (self.encoding.clone(), self.nulls.clone(), self.types.iter().cloned().collect());
+        let mut read =
+            Read { path, format, header, separator, encoding, decimal, dates, nulls, footer, types, ..Read::default() };
+        self.aliases
+            .iter()
+            .for_each(|(name, heading)| read.aliases.entry(name.clone()).or_default().push(heading.clone()));
+        read
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Writing")]
+pub struct Writing {
+    /// csv, parquet or excel [default: from the extension]
+    #[arg(long, value_name = "FORMAT", value_parser = choice::<Format>)]
+    to: Option<Format>,
+    /// Starts CSV with a byte-order mark, for Excel
+    #[arg(long)]
+    bom: bool,
+    /// Leaves CSV text that a spreadsheet would run as it is
+    #[arg(long)]
+    no_escape_formulas: bool,
+}
+
+impl Writing {
+    pub fn of(&self, path: PathBuf) -> Write {
+        Write {
+            path,
+            format: self.to,
+            bom: self.bom.then_some(true),
+            escape_formulas: self.no_escape_formulas.then_some(false),
+            ..Write::default()
+        }
+    }
+}
+
+/// A choice, by its name in a job file.
+fn choice<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+    T::deserialize(name.replace('-', "_").into_deserializer())
+        .map_err(|error: value::Error| error.to_string().replace("unknown variant", "there is no"))
+}
+
+fn column_pair(text: &str) -> Result<(String, String), String> {
+    let (ours, theirs) = text.split_once('=').unwrap_or((text, text));
+    Ok((ours.to_owned(), theirs.to_owned()))
+}
+
+fn column_type(text: &str) -> Result<(String, ColumnType), String> {
+    let (name, dtype) = text.rsplit_once('=').ok_or("write COL=TYPE")?;
+    Ok((name.to_owned(), choice(dtype)?))
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    let text = text.to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let base: f64 = if unit.len() == 2 { 1000.0 } else { 1024.0 };
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|prefix| unit.strip_prefix(prefix).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| *number >= 0.0)
+        .zip(power)
+        .map(|(number, power)| number * base.powi(power as i32));
+    Ok(bytes.ok_or("write a size such as 512MiB or 2GB")? as usize)
+}

@@ -1,0 +1,90 @@
+//! Arguments and terminal output. Every command builds a job and hands it to the library.
+
+mod args;
+mod demo;
+mod progress;
+mod terminal;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use onefold::step::{FuzzyJoin, Key};
+use onefold::{Error, ErrorKind, Job, Result, RunOptions, TableSpec};
+
+use self::args::{Cli, Command, JobFile, Matching, Running};
+use self::progress::Bars;
+
+pub fn main() -> ExitCode {
+    let Cli { command, running } = Cli::parse();
+    if let Some(threads) = running.threads.map(usize::from).or(running.sequential.then_some(1)) {
+        // SAFETY: no other thread has started. Polars and rayon each read theirs on first use.
+        unsafe {
+            std::env::set_var("POLARS_MAX_THREADS", threads.to_string());
+            std::env::set_var("RAYON_NUM_THREADS", threads.to_string());
+        }
+    }
+    let Err(error) = execute(command, &running) else { return ExitCode::SUCCESS };
+    terminal::error(&error);
+    ExitCode::from(if error.kind() == ErrorKind::Job { 2 } else { 1 })
+}
+
+fn execute(command: Command, running: &Running) -> Result<()> {
+    let bars = Bars::default();
+    let show_progress = |event: onefold::Event| bars.show(event);
+    let mut options =
+        RunOptions { sequential: running.sequential, progress: Some(&show_progress), ..RunOptions::default() };
+    options.memory_bytes = running.memory.unwrap_or(options.memory_bytes);
+    let job = match command {
+        Command::Demo { example } => return demo::run(example, &options, running.json),
+        Command::Check { job } => {
+            return onefold::check(&load(&job)?, &options).map(|summary| terminal::checked(&summary, running.json));
+        }
+        Command::Preview { job, table, rows } => {
+            return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows);
+        }
+        Command::Run { job, only } => {
+            options.only = only;
+            load(&job)?
+        }
+        Command::Convert { input, output, reading, writing } => {
+            // A shell that expands `*.csv` would make the last input the output.
+            if input.len() > 1 && output.exists() && output.extension() == input[0].extension() {
+                return Err(Error::job(format!("{} exists and looks like one of the inputs", output.display()))
+                    .remedy("put quotes around the glob, and name the output after it"));
+            }
+            Job::new("").table(&name_after(&output), TableSpec::read(reading.of(input)).write(writing.of(output)))
+        }
+        Command::Match { left, right, matching, output, reading, writing } => {
+            let Matching { key, metric, threshold, keep, how, by, normalize } = matching;
+            let join = FuzzyJoin {
+                table: "right".to_owned(),
+                key: Key(key),
+                metric,
+                threshold,
+                keep,
+                how,
+                by: Key(by),
+                normalize,
+            };
+            let [left, right] = [left, right].map(|path| TableSpec::read(reading.of(vec![path])));
+            let matches = TableSpec::from_tables(&["left"]).step(join).write(writing.of(output));
+            Job::new("").table("left", left).table("right", right).table("matches", matches)
+        }
+    };
+    onefold::run(&job, &options).map(|summary| terminal::summary(&summary, running.json))
+}
+
+fn load(file: &JobFile) -> Result<Job> {
+    // The text stays out of the message, since it may be a secret that lost its name.
+    let malformed = || Error::job("a --set has no `=`").remedy("write --set NAME=VALUE");
+    Job::load(
+        &file.job,
+        &file.set.iter().map(|pair| pair.split_once('=').ok_or_else(malformed)).collect::<Result<_>>()?,
+    )
+}
+
+fn name_after(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().replace('.', "_");
+    if stem.is_empty() || stem == "-" { "data".to_owned() } else { stem }
+}

@@ -1,0 +1,146 @@
+//! What the user reads. Data goes to standard output, and all else to standard error.
+//!
+//! A failed write is ignored: it means that the reader has gone.
+
+use std::io::Write;
+use std::path::Path;
+
+use anstream::{stderr, stdout};
+use clap::builder::styling::AnsiColor;
+use comfy_table::{CellAlignment, presets};
+use indicatif::HumanCount;
+use onefold::polars::prelude::{DataFrame, DataType};
+use onefold::{Error, Result, Summary, Table, printable, texts};
+
+const CELL_CHARS: usize = 40;
+
+/// Notes on one step past this many are only counted. `--json` has them all.
+const NOTES_SHOWN: usize = 8;
+
+pub fn say(text: &str) {
+    _ = writeln!(stderr(), "{text}");
+}
+
+pub fn error(error: &Error) {
+    let labels = [("error:", AnsiColor::Red), ("help:", AnsiColor::Cyan)]
+        .map(|(label, color)| (label, color.on_default().bold()));
+    for line in error.to_string().lines() {
+        match labels.iter().find_map(|(label, style)| Some((label, style, line.strip_prefix(label)?))) {
+            Some((label, style, rest)) => say(&format!("{style}{label}{style:#}{}", printable(rest, 2000))),
+            None => say(line),
+        }
+    }
+}
+
+/// Rows under headings, with the columns from `first_number` on aligned right.
+pub fn grid(headings: Vec<String>, rows: Vec<Vec<String>>, is_number: impl Fn(usize) -> bool) -> String {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
+    for (at, column) in grid.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if is_number(at) { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    grid.trim_fmt()
+}
+
+fn json(summary: &Summary) {
+    let json = serde_json::to_string_pretty(summary).unwrap_or_default();
+    if summary.outputs.iter().any(|output| output.path == Path::new("-")) {
+        say(&json)
+    } else {
+        _ = writeln!(stdout(), "{json}")
+    }
+}
+
+fn accounts(summary: &Summary) {
+    let count = |rows: usize| HumanCount(rows as u64).to_string();
+    let mut rows = Vec::new();
+    for table in &summary.tables {
+        for (at, step) in table.steps.iter().enumerate() {
+            let name = if at == 0 { printable(&table.name, CELL_CHARS) } else { String::new() };
+            let counts = [step.rows_in, step.added, step.removed, step.rejected, step.rows_out].map(count);
+            rows.push([name, step.step.clone()].into_iter().chain(counts).collect());
+        }
+    }
+    say(&grid(
+        ["table", "step", "in", "added", "removed", "rejected", "out"].map(str::to_owned).to_vec(),
+        rows,
+        |column| column > 1,
+    ));
+    say("");
+    for table in &summary.tables {
+        table.steps.iter().for_each(|step| notes(&format!("{}, {}", table.name, step.step), &step.notes));
+    }
+}
+
+fn notes(place: &str, notes: &[String]) {
+    notes.iter().take(NOTES_SHOWN).for_each(|note| say(&printable(&format!("{place}: {note}"), 400)));
+    if notes.len() > NOTES_SHOWN {
+        say(&printable(&format!("{place}: {} more notes, which --json lists", notes.len() - NOTES_SHOWN), 400));
+    }
+}
+
+pub fn summary(summary: &Summary, as_json: bool) {
+    if as_json {
+        return json(summary);
+    }
+    accounts(summary);
+    for output in &summary.outputs {
+        let path = if output.path == Path::new("-") {
+            "standard output".to_owned()
+        } else {
+            output.path.display().to_string()
+        };
+        notes(&path, &output.notes);
+        say(&format!(
+            "Wrote {} ({} {})",
+            printable(&path, 400),
+            HumanCount(output.rows as u64),
+            if output.rows == 1 { "row" } else { "rows" }
+        ));
+    }
+    if summary.outputs.is_empty() {
+        say("Wrote nothing: no table has `write`.");
+    }
+    say(&format!("Done in {:.2} s", summary.seconds));
+}
+
+pub fn checked(summary: &Summary, as_json: bool) {
+    if as_json {
+        return json(summary);
+    }
+    accounts(summary);
+    say("The job has no mistakes. Nothing was written.");
+}
+
+/// Each row's cells, as text that is safe to print.
+pub fn cells(frame: &DataFrame) -> Result<Vec<Vec<String>>> {
+    let columns = frame.columns().iter().map(texts).collect::<Result<Vec<_>, _>>()?;
+    Ok((0..frame.height())
+        .map(|row| columns.iter().map(|texts| printable(texts.get(row).unwrap_or_default(), CELL_CHARS)).collect())
+        .collect())
+}
+
+pub fn preview(table: &Table, rows: usize) -> Result<()> {
+    let frame = table.slice(0, rows)?.collect()?;
+    let type_name = |dtype: &DataType| match dtype {
+        DataType::String => "text".to_owned(),
+        DataType::Boolean => "boolean".to_owned(),
+        DataType::Decimal(..) => "decimal".to_owned(),
+        DataType::Datetime(..) => "datetime".to_owned(),
+        _ if dtype.is_integer() => "integer".to_owned(),
+        _ if dtype.is_float() => "float".to_owned(),
+        _ => dtype.to_string(),
+    };
+    let headings = frame
+        .columns()
+        .iter()
+        .map(|column| format!("{}\n({})", printable(column.name(), CELL_CHARS), type_name(column.dtype())));
+    _ = writeln!(
+        stdout(),
+        "{}",
+        grid(headings.collect(), cells(&frame)?, |at| frame.columns()[at].dtype().is_numeric())
+    );
+    say(&format!("\n{} of {} rows", frame.height(), HumanCount(table.rows() as u64)));
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! The ids of records and of entities.
+
+use std::fmt;
+
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+use polars::prelude::*;
+use rayon::prelude::*;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::ENTITY_ID;
+use crate::names::{fold, quoted};
+use crate::{BadValues, Result, Table};
+
+/// Changing this changes every entity's id.
+const NAMESPACE: Uuid = Uuid::from_u128(0x6f6e_6566_6f6c_4d64_8065_6e74_6974_7931);
+
+/// The column that identifies a record within its source. Without one, a hash of its content does.
+#[derive(Debug, Clone)]
+pub enum Ids {
+    /// The same in every source.
+    Column(String),
+    BySource(IndexMap<String, String>),
+}
+
+impl Default for Ids {
+    fn default() -> Self {
+        Self::BySource(IndexMap::new())
+    }
+}
+
+impl<'de> Deserialize<'de> for Ids {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(crate::format::TEXT_OR_MORE, Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Ids {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a column, or a map from each source to its column")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self, E> {
+        Ok(Self::Column(name.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        IndexMap::deserialize(serde::de::value::MapAccessDeserializer::new(map)).map(Self::BySource)
+    }
+}
+
+impl Ids {
+    pub(super) fn sources(&self) -> Vec<&String> {
+        match self {
+            Self::Column(_) => Vec::new(),
+            Self::BySource(columns) => columns.keys().collect(),
+        }
+    }
+
+    pub(super) fn column(&self, source: &str, table: &Table) -> Result<Option<String>> {
+        let wanted = match self {
+            Self::Column(name) => Some(name),
+            Self::BySource(columns) => columns.get(source),
+        };
+        let found = wanted.map(|name| table.column(name).map(str::to_owned)).transpose();
+        found.map_err(|error| error.within(&format!("in {}", quoted(source))))
+    }
+}
+
+/// Each record's id, as written. None is null or repeated.
+pub(super) fn of(table: &Table, column: Option<&str>) -> Result<StringChunked> {
+    let Some(name) = column else { return hashed(table) };
+    let ids = table.evaluate(vec![table.as_written(name)])?.columns()[0].str()?.clone();
+    let mut rows = HashMap::with_capacity(ids.len());
+    for (row, id) in ids.iter().enumerate() {
+        let problem = match id.filter(|id| !id.trim().is_empty()).map(|id| rows.insert(id, row)) {
+            Some(None) => continue,
+            Some(Some(first)) => format!("is also the id at {}", table.place_of(first)?),
+            None => "is empty, but every record needs an id".to_owned(),
+        };
+        let remedy = "mend the ids, `dedupe` or `filter` the source, or leave it out of `id` so that its rows go by their content".to_owned();
+        BadValues::stop(&[BadValues { column: name.to_owned(), rows: vec![row], problem, remedy }], table)?;
+    }
+    drop(rows);
+    Ok(ids)
+}
+
+/// A hash of the cells that are not null, whatever the columns' order. Equal rows are numbered.
+fn hashed(table: &Table) -> Result<StringChunked> {
+    let mut names = table.names();
+    names.sort_by_key(|name| fold(name));
+    let hashes = table.survey(|frame, _| {
+        let mut contents = vec![String::new(); frame.height()];
+        for name in &names {
+            let (texts, name) = (Table::written(frame, name)?, fold(name));
+            for (text, content) in texts.iter().zip(&mut contents) {
+                content.extend(text.into_iter().flat_map(|text| [&name, "\0", text, "\0"]));
+            }
+        }
+        Ok(contents.iter().map(|content| xxh3_64(content.as_bytes())).collect::<Vec<_>>())
+    })?;
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    let id = |hash: u64| match *counts.entry(hash).and_modify(|count| *count += 1).or_insert(1) {
+        1 => format!("h{hash:016x}"),
+        nth => format!("h{hash:016x}-{nth}"),
+    };
+    Ok(StringChunked::from_iter_values("".into(), hashes.concat().into_iter().map(id)))
+}
+
+/// Each record's entity id: a UUID from the least of the entity's sources and ids, so that the
+/// order of rows does not matter.
+pub(super) fn of_entities(records: &[(&str, &str)], firsts: &[u32]) -> StringChunked {
+    let mut least = records.to_vec();
+    for (record, &first) in records.iter().zip(firsts) {
+        least[first as usize] = least[first as usize].min(*record);
+    }
+    let uuid = |(row, (source, id)): (usize, (&str, &str))| match firsts[row] as usize == row {
+        true => Uuid::new_v5(&NAMESPACE, format!("{source}\0{id}").as_bytes()),
+        false => Uuid::nil(),
+    };
+    let uuids: Vec<_> = least.into_par_iter().enumerate().map(uuid).collect();
+    let (mut ids, mut buffer) = (StringChunkedBuilder::new(ENTITY_ID.into(), firsts.len()), Uuid::encode_buffer());
+    firsts.iter().for_each(|&first| ids.append_value(uuids[first as usize].hyphenated().encode_lower(&mut buffer)));
+    ids.finish()
+}

@@ -1,0 +1,176 @@
+//! What a source or a step may ask of the run, and what it reports back.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use polars::prelude::*;
+use serde::Deserialize;
+
+use crate::matching::OnProgress;
+use crate::names::{quoted, unknown};
+use crate::table::{Place, Store};
+use crate::{Error, Result, Table};
+
+/// What a value that cannot be read does to the run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnError {
+    #[default]
+    Stop,
+    /// The row moves to the table's rejects.
+    Reject,
+}
+
+/// The rows whose value in one column cannot be used.
+#[derive(Debug, Clone)]
+pub struct BadValues {
+    pub column: String,
+    /// Counted from 0, in order.
+    pub rows: Vec<usize>,
+    /// Follows the value in a sentence: "is not an amount".
+    pub problem: String,
+    pub remedy: String,
+}
+
+impl BadValues {
+    /// Stops at the first bad row, if there is one.
+    pub(crate) fn stop(all: &[Self], table: &Table) -> Result<()> {
+        let first = all.iter().filter_map(|bad| Some((*bad.rows.first()?, bad))).min_by_key(|(row, _)| *row);
+        first.map_or(Ok(()), |(row, bad)| Err(bad.reject(table, &table.row(row)?, row)?.into_error()))
+    }
+
+    fn reject(&self, table: &Table, values: &DataFrame, row: usize) -> Result<Reject> {
+        let mut record = serde_json::Map::new();
+        for name in table.names() {
+            record.insert(name.to_owned(), Table::written(values, name)?.get(0).into());
+        }
+        Ok(Reject {
+            place: table.place(values, row)?,
+            column: Some(self.column.clone()),
+            value: record[&self.column].as_str().unwrap_or_default().to_owned(),
+            problem: self.problem.clone(),
+            remedy: self.remedy.clone(),
+            record: serde_json::Value::from(record).to_string(),
+        })
+    }
+}
+
+/// A row that was set aside, and why.
+pub(crate) struct Reject {
+    pub place: Place,
+    pub column: Option<String>,
+    pub value: String,
+    pub problem: String,
+    pub remedy: String,
+    /// The whole row.
+    pub record: String,
+}
+
+impl Reject {
+    fn into_error(self) -> Error {
+        let column = self.column.as_deref().map(|name| format!(", column {}", quoted(name))).unwrap_or_default();
+        let value = if self.value.is_empty() { "the cell".to_owned() } else { quoted(&self.value) };
+        let error = Error::data(format!("{}{column}: {value} {}", self.place, self.problem)).remedy(self.remedy);
+        match self.column {
+            Some(column) => error.about(&column),
+            None => error,
+        }
+    }
+
+    pub fn frame(rejects: &[Self]) -> Result<DataFrame> {
+        let text = |name: &str, cell: fn(&Self) -> Option<&str>| {
+            Column::new(name.into(), rejects.iter().map(cell).collect::<Vec<_>>())
+        };
+        let columns = vec![
+            text("file", |reject| Some(&reject.place.source)),
+            Column::new(
+                "row".into(),
+                rejects.iter().map(|reject| reject.place.number.map(|(_, row)| row as i64)).collect::<Vec<_>>(),
+            ),
+            text("column", |reject| reject.column.as_deref()),
+            text("value", |reject| Some(&reject.value)),
+            text("problem", |reject| Some(&reject.problem)),
+            text("remedy", |reject| Some(&reject.remedy)),
+            text("record", |reject| Some(&reject.record)),
+        ];
+        Ok(DataFrame::new(rejects.len(), columns)?)
+    }
+}
+
+/// What one source or step has reported.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub added: Option<usize>,
+    pub rejects: Vec<Reject>,
+    pub notes: Vec<String>,
+}
+
+/// The run, as one source or step sees it.
+pub struct Context<'a> {
+    pub(crate) store: &'a Arc<Store>,
+    pub(crate) folder: &'a Path,
+    pub(crate) tables: &'a HashMap<String, Table>,
+    pub(crate) on_error: OnError,
+    pub(crate) progress: OnProgress<'a>,
+    pub(crate) report: Mutex<Report>,
+}
+
+impl Context<'_> {
+    /// A finished table, which the step must have listed in [`Step::tables`](crate::Step::tables).
+    ///
+    /// # Errors
+    /// If there is no such table.
+    pub fn table(&self, name: &str) -> Result<&Table> {
+        self.tables
+            .get(name)
+            .ok_or_else(|| unknown("table", name, &self.tables.keys().map(String::as_str).collect::<Vec<_>>()))
+    }
+
+    /// Adds a line to the run's summary.
+    pub fn note(&self, note: impl Into<String>) {
+        self.report().notes.push(note.into());
+    }
+
+    /// Moves the progress bar by a share of the step, out of 1.
+    pub fn advance(&self, share: f64) {
+        (self.progress)(share);
+    }
+
+    /// Only a step that both adds and removes rows needs to say how many it added.
+    pub fn count_added(&self, rows: usize) {
+        self.report().added = Some(rows);
+    }
+
+    /// Deals with bad values of `before`: returns `after`, which has the same rows, without theirs.
+    ///
+    /// # Errors
+    /// Names the first bad row, unless the table has `on_error: reject`.
+    pub fn reject(&self, before: &Table, after: Table, bad: &[BadValues]) -> Result<Table> {
+        let mut rows: Vec<_> = bad.iter().flat_map(|bad| bad.rows.iter().map(move |&row| (row, bad))).collect();
+        if rows.is_empty() || self.on_error == OnError::Stop {
+            return BadValues::stop(bad, before).map(|()| after);
+        }
+        rows.sort_by_key(|(row, _)| *row);
+        rows.dedup_by_key(|(row, _)| *row);
+        let mut is_bad = vec![false; before.rows()];
+        rows.iter().for_each(|(row, _)| is_bad[*row] = true);
+        let values = before.clone().keep(&is_bad)?.collect_all()?;
+        for (at, (row, bad)) in rows.into_iter().enumerate() {
+            self.set_aside(bad.reject(before, &values.slice(at as i64, 1), row)?)?;
+        }
+        after.keep(&is_bad.iter().map(|is_bad| !is_bad).collect::<Vec<_>>())
+    }
+
+    pub(crate) fn set_aside(&self, reject: Reject) -> Result<()> {
+        match self.on_error {
+            OnError::Stop => return Err(reject.into_error()),
+            OnError::Reject => self.report().rejects.push(reject),
+        }
+        Ok(())
+    }
+
+    fn report(&self) -> MutexGuard<'_, Report> {
+        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

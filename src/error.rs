@@ -1,0 +1,146 @@
+//! The one error type: what is wrong, where, and what to do about it.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+use polars::prelude::PolarsError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an error is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The job or the command line is wrong.
+    Job,
+    /// The data or a service failed.
+    Data,
+}
+
+/// One or more problems. It is never empty.
+#[derive(Clone)]
+pub struct Error(Vec<Problem>);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Problem {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub remedy: Option<String>,
+    /// The word at fault, to be looked for in the job file.
+    pub subject: Option<String>,
+    /// The bytes of the job file at fault.
+    pub span: Option<Range<usize>>,
+    /// That line of the job file, ready to print.
+    pub excerpt: Option<String>,
+}
+
+impl Error {
+    /// A mistake in the job.
+    pub fn job(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Job, message.into())
+    }
+
+    /// A fault of the data or of a service.
+    pub fn data(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Data, message.into())
+    }
+
+    fn new(kind: ErrorKind, message: String) -> Self {
+        Self(vec![Problem { kind, message, remedy: None, subject: None, span: None, excerpt: None }])
+    }
+
+    /// Says what to do about it.
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        let remedy = remedy.into();
+        self.each(|problem| problem.remedy = Some(remedy.clone()))
+    }
+
+    /// Names the word of the job file to point at.
+    pub fn about(self, subject: &str) -> Self {
+        self.each(|problem| _ = problem.subject.get_or_insert_with(|| subject.to_owned()))
+    }
+
+    /// `Job` if any of the problems is a mistake in the job.
+    pub fn kind(&self) -> ErrorKind {
+        if self.0.iter().any(|problem| problem.kind == ErrorKind::Job) { ErrorKind::Job } else { ErrorKind::Data }
+    }
+
+    /// What the first problem says, without its place in the job or its remedy.
+    pub fn message(&self) -> &str {
+        &self.0[0].message
+    }
+
+    pub(crate) fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::data(format!("cannot {action} {}: {cause}", path.display()))
+            .remedy("check the path, its permissions and the free space")
+    }
+
+    pub(crate) fn at(self, span: &Range<usize>) -> Self {
+        self.each(|problem| _ = problem.span.get_or_insert_with(|| span.clone()))
+    }
+
+    pub(crate) fn within(self, place: &str) -> Self {
+        self.each(|problem| problem.message = format!("{place}: {}", problem.message))
+    }
+
+    pub(crate) fn each(mut self, change: impl FnMut(&mut Problem)) -> Self {
+        self.0.iter_mut().for_each(change);
+        self
+    }
+
+    pub(crate) fn in_file_order(mut self) -> Self {
+        self.0.sort_by_key(|problem| problem.span.as_ref().map(|span| span.start));
+        self
+    }
+
+    /// This error, with earlier ones before it.
+    pub(crate) fn after(self, earlier: Vec<Self>) -> Self {
+        Self(earlier.into_iter().flat_map(|error| error.0).chain(self.0).collect())
+    }
+
+    /// All of the errors as one, or `Ok` if there are none.
+    pub(crate) fn gather(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let problems: Vec<_> = errors.into_iter().flat_map(|error| error.0).collect();
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+
+    /// Every value, or every error.
+    pub(crate) fn all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let mut errors = Vec::new();
+        let values = results.into_iter().filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
+        Self::gather(errors).map(|()| values)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (at, problem) in self.0.iter().enumerate() {
+            write!(f, "{}error: {}", if at == 0 { "" } else { "\n\n" }, problem.message)?;
+            if let Some(excerpt) = &problem.excerpt {
+                write!(f, "\n{excerpt}")?;
+            }
+            if let Some(remedy) = &problem.remedy {
+                write!(f, "\nhelp: {remedy}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<PolarsError> for Error {
+    /// Keeps the first line alone: the rest is a query plan, or hints at options that a job lacks.
+    fn from(mut error: PolarsError) -> Self {
+        while let PolarsError::Context { error: cause, .. } | PolarsError::ExprContext { error: cause, .. } = error {
+            error = *cause;
+        }
+        Self::data(error.to_string().lines().next().unwrap_or_default())
+    }
+}

@@ -1,0 +1,80 @@
+//! Which files a job writes, and whether it may.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::format::resolve;
+use crate::job::{Located, Origin, REJECTS};
+use crate::names::{fold, quoted};
+use crate::sink::Write;
+use crate::source::Files;
+use crate::{Error, Format, Job, OnError, Result, TableSpec};
+
+/// One file, with the tables that go into it.
+pub struct Output<'a> {
+    /// With links followed. `-` for standard output.
+    pub path: PathBuf,
+    pub tables: Vec<(&'a str, &'a Located<Write>)>,
+}
+
+/// Gives each table that rejects rows a file for them, unless the job writes them itself.
+pub fn with_rejects_files(job: &Job) -> Job {
+    let mut complete = job.clone();
+    for (name, table) in job.tables.iter().filter(|(_, table)| table.on_error == OnError::Reject) {
+        let rejects = format!("{name}.{REJECTS}");
+        if !job
+            .tables
+            .values()
+            .any(|other| !other.writes.is_empty() && other.origin.inputs().contains(&rejects.as_str()))
+        {
+            let first_output = table.writes.iter().chain(job.tables.values().flat_map(|other| &other.writes)).next();
+            let folder = first_output.and_then(|write| write.path.parent()).unwrap_or(Path::new(""));
+            let file = format!("{}.{REJECTS}.csv", name.replace(['/', '\\'], "_"));
+            complete = complete
+                .table(&format!("rejects of {name}"), TableSpec::from_tables(&[&rejects]).write(folder.join(file)));
+        }
+    }
+    complete
+}
+
+/// In the order of their first mention.
+pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
+    let reads = job
+        .tables
+        .iter()
+        .filter_map(|(name, table)| if let Origin::Read(read) = &*table.origin { Some((name, read)) } else { None });
+    let sources: Vec<_> = reads.map(|(name, read)| (name, Files::named(read, &job.folder))).collect();
+    let mut outputs: IndexMap<PathBuf, Vec<(&str, &Located<Write>)>> = IndexMap::new();
+    let mut mistakes = Vec::new();
+    for (name, write) in
+        job.tables.iter().flat_map(|(name, table)| table.writes.iter().map(move |write| (name.as_str(), write)))
+    {
+        let (path, shown) = (job.folder.join(&write.path), write.path.display());
+        let sharers =
+            outputs.entry(if write.is_standard_output() { write.path.clone() } else { resolve(&path) }).or_default();
+        let is_workbook = |write: &Write| write.format().is_ok_and(|format| format == Format::Excel);
+        let clashes = |(other, theirs): &&(&str, &Located<Write>)| {
+            !is_workbook(write)
+                || !is_workbook(theirs)
+                || fold(&theirs.sheet_for(other)) == fold(&write.sheet_for(name))
+        };
+        let mistake = if let Some((other, _)) = sharers.iter().find(clashes) {
+            Error::job(format!("{} and {} would both be written to {shown}", quoted(other), quoted(name)))
+                .remedy("give each its own path, or its own `sheet` of a workbook")
+        } else if let Some((reader, _)) =
+            sources.iter().find(|(_, files)| !write.is_standard_output() && files.include(&path))
+        {
+            Error::job(format!("the output {shown} is also a source of table {}", quoted(reader)))
+                .remedy("write it elsewhere: a job never overwrites or reads back its own files")
+        } else if job.file.as_ref().is_some_and(|(file, _)| same_file::is_same_file(file, &path).unwrap_or(false)) {
+            Error::job(format!("the output {shown} is the job file")).remedy("write it elsewhere")
+        } else {
+            sharers.push((name, write));
+            continue;
+        };
+        mistakes.push(write.locate(mistake));
+    }
+    Error::gather(mistakes)?;
+    Ok(outputs.into_iter().map(|(path, tables)| Output { path, tables }).collect())
+}

@@ -1,0 +1,43 @@
+//! What a run did.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Summary {
+    /// In the order in which they were made.
+    pub tables: Vec<TableSummary>,
+    pub outputs: Vec<OutputSummary>,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TableSummary {
+    pub name: String,
+    /// The origin first.
+    pub steps: Vec<StepAccount>,
+}
+
+/// `rows_in + added = rows_out + removed + rejected`.
+#[derive(Debug, Clone, Serialize)]
+pub struct StepAccount {
+    pub step: String,
+    pub rows_in: usize,
+    pub added: usize,
+    pub rows_out: usize,
+    pub removed: usize,
+    pub rejected: usize,
+    pub seconds: f64,
+    /// What was inferred, skipped or changed.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct OutputSummary {
+    pub path: PathBuf,
+    pub tables: Vec<String>,
+    pub rows: usize,
+    pub seconds: f64,
+    pub notes: Vec<String>,
+}

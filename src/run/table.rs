@@ -1,0 +1,124 @@
+//! Makes one table, and accounts for its rows.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
+use std::time::Instant;
+
+use super::{Event, RunOptions, StepAccount, TableSummary};
+use crate::consolidate::LINKS;
+use crate::context::Reject;
+use crate::job::{Origin, REJECTS};
+use crate::names::quoted;
+use crate::table::Store;
+use crate::{Context, Error, ErrorKind, Job, Result, Table, TableSpec};
+
+/// A table, its side tables and its account.
+pub struct Made {
+    pub tables: Vec<(String, Table)>,
+    pub summary: TableSummary,
+}
+
+pub struct Maker<'a> {
+    pub job: &'a Job,
+    pub options: &'a RunOptions<'a>,
+    pub store: &'a Arc<Store>,
+    /// Those that are finished.
+    pub tables: &'a HashMap<String, Table>,
+}
+
+/// What has been done for one table so far.
+struct Ledger<'a> {
+    name: &'a str,
+    spec: &'a TableSpec,
+    steps: Vec<StepAccount>,
+    rejects: Vec<Reject>,
+}
+
+impl Maker<'_> {
+    pub fn make(&self, name: &str) -> Result<Made> {
+        let spec = &self.job.tables[name];
+        let mut ledger = Ledger { name, spec, steps: Vec::new(), rejects: Vec::new() };
+        let mut tables = Vec::new();
+        let inputs: Vec<_> = spec.origin.inputs().into_iter().map(|input| self.tables[input].clone()).collect();
+        let rows_in = (!inputs.is_empty()).then(|| inputs.iter().map(Table::rows).sum());
+        let origin = self.account(&mut ledger, spec.origin.name(), rows_in, |context| match &*spec.origin {
+            Origin::Read(read) => read.read(context),
+            Origin::From(_) => Table::stack(&inputs),
+            Origin::Consolidate(consolidate) => {
+                let (golden, links) = consolidate.run(context)?;
+                tables.push((format!("{name}.{LINKS}"), links));
+                Ok(golden)
+            }
+            Origin::Unreadable => Err(Error::job("the table has no origin")),
+        });
+        let mut table = origin.map_err(|error| spec.origin.locate(error))?;
+        drop(inputs);
+
+        let mut errors = Vec::new();
+        for step in &spec.steps {
+            let columns_alone = step.keeps_columns().then(|| table.without_rows()).transpose()?;
+            let applied =
+                self.account(&mut ledger, step.name(), Some(table.rows()), |context| step.apply(table, context));
+            table = match (applied.map_err(|error| step.locate(error)), columns_alone) {
+                (Ok(table), _) => table,
+                // The later steps may have mistakes of their own, which show even without rows.
+                (Err(error), Some(table)) if error.kind() == ErrorKind::Job => {
+                    errors.push(error);
+                    table
+                }
+                (Err(error), _) => return Err(error.after(errors)),
+            };
+        }
+        Error::gather(errors)?;
+        tables.push((name.to_owned(), table));
+        tables.push((format!("{name}.{REJECTS}"), Table::from_frame(self.store, Reject::frame(&ledger.rejects)?)?));
+        Ok(Made { tables, summary: TableSummary { name: name.to_owned(), steps: ledger.steps } })
+    }
+
+    /// `rows_in` is `None` for a source, which takes in what it gives out and rejects.
+    fn account(
+        &self,
+        ledger: &mut Ledger,
+        step: &str,
+        rows_in: Option<usize>,
+        work: impl FnOnce(&Context) -> Result<Table>,
+    ) -> Result<Table> {
+        let (name, start) = (ledger.name, Instant::now());
+        let progress = |share| self.options.tell(Event::Advanced { table: name, share });
+        let context = Context {
+            store: self.store,
+            folder: &self.job.folder,
+            tables: self.tables,
+            on_error: ledger.spec.on_error,
+            progress: &progress,
+            report: Default::default(),
+        };
+        self.options.tell(Event::Started { table: name, step });
+        let result = work(&context);
+        self.options.tell(Event::Finished { table: name });
+        let place = format!("table {}, {step}", quoted(name));
+        let table = result.map_err(|error| error.within(&place))?;
+
+        let report = context.report.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (rows_out, rejected) = (table.rows(), report.rejects.len());
+        let rows_in = rows_in.unwrap_or(rows_out + rejected);
+        let added = report.added.unwrap_or((rows_out + rejected).saturating_sub(rows_in));
+        let removed = (rows_in + added).checked_sub(rows_out + rejected).ok_or_else(|| {
+            Error::data(format!("{place}: {rows_out} rows came out of {rows_in} with {added} added"))
+                .remedy("the step must count every row that it adds")
+        })?;
+        let seconds = start.elapsed().as_secs_f64();
+        ledger.steps.push(StepAccount {
+            step: step.to_owned(),
+            rows_in,
+            added,
+            rows_out,
+            removed,
+            rejected,
+            seconds,
+            notes: report.notes,
+        });
+        ledger.rejects.extend(report.rejects);
+        Ok(table)
+    }
+}

@@ -1,0 +1,146 @@
+//! Workbooks: a sheet for each table, with typed cells, a frozen heading row and a filter.
+
+mod cells;
+
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatBorder, Workbook, Worksheet, XlsxError};
+use unicode_width::UnicodeWidthStr;
+
+use self::cells::{Cell, Cells, MAX_CHARS};
+use super::{Content, Stage};
+use crate::names::{counted, fold, quoted};
+use crate::{BadValues, Error, Result, Table};
+
+/// Without the heading row.
+const SHEET_ROWS: usize = 1_048_575;
+const SHEET_COLUMNS: usize = 16_384;
+const SHEET_NAME_UNITS: usize = 31;
+
+/// Room for the filter's button beside a heading.
+const BUTTON_WIDTH: usize = 4;
+const MAX_WIDTH: usize = 60;
+
+pub(super) fn check_sheet_name(name: &str) -> Result<()> {
+    if name == sheet_name_for(name) {
+        return Ok(());
+    }
+    Err(Error::job(format!("{} cannot name a sheet", quoted(name)))
+        .remedy(r"use 1 to 31 characters, none of * ? : [ ] \ /, and no apostrophe at either end")
+        .about(name))
+}
+
+pub(super) fn sheet_name_for(table: &str) -> String {
+    let name = table.replace(|c: char| c.is_control() || r"*?:[]\/".contains(c), "_");
+    match shortened(&name, SHEET_NAME_UNITS).trim_matches('\'') {
+        "" => "Sheet".to_owned(),
+        name if name.eq_ignore_ascii_case("history") => format!("{name}_"),
+        name => name.to_owned(),
+    }
+}
+
+fn shortened(name: &str, units: usize) -> String {
+    name.chars()
+        .scan(0, |used, c| {
+            *used += c.len_utf16();
+            (*used <= units).then_some(c)
+        })
+        .collect()
+}
+
+pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> {
+    let failed = |cause: XlsxError| stage.failed(cause);
+    let mut workbook = Workbook::new();
+    // A fixed date makes the same tables give the same bytes.
+    workbook.set_properties(
+        &DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?),
+    );
+    let mut taken: Vec<_> = contents.iter().map(|content| fold(&content.write.sheet_for(content.name))).collect();
+    let mut notes = Vec::new();
+    for Content { name, table, write } in contents {
+        if table.names().len() > SHEET_COLUMNS {
+            return Err(Error::data(format!("{} has more than the {SHEET_COLUMNS} columns of a sheet", quoted(name)))
+                .remedy("select fewer, or write Parquet"));
+        }
+        let sheet_name = write.sheet_for(name);
+        let mut rounded = 0;
+        for first in (0..table.rows().max(1)).step_by(SHEET_ROWS) {
+            let mut name = sheet_name.clone();
+            if first > 0 {
+                let numbered = (2..).map(|nth| format!("{} ({nth})", shortened(&sheet_name, SHEET_NAME_UNITS - 6)));
+                name = numbered.into_iter().find(|name| !taken.contains(&fold(name))).unwrap_or_default();
+                taken.push(fold(&name));
+                notes.push(format!("{} continues on {}", quoted(&sheet_name), quoted(&name)));
+            }
+            let sheet =
+                workbook.add_worksheet_with_constant_memory().and_then(|sheet| sheet.set_name(name)).map_err(failed)?;
+            rounded += fill(sheet, &table.slice(first, SHEET_ROWS)?, &failed)?;
+        }
+        if rounded > 0 {
+            notes.push(format!(
+                "{}: {} rounded, past the ninth place, to the 15 digits of a cell",
+                quoted(&sheet_name),
+                counted(rounded, "number")
+            ));
+        }
+    }
+    workbook.use_zip_large_file(
+        contents.iter().any(|content| content.table.rows().min(SHEET_ROWS) * content.table.names().len() > 30_000_000),
+    );
+    workbook.save_to_writer(stage.file()).map_err(failed)?;
+    Ok(notes)
+}
+
+/// Returns how many numbers were rounded.
+fn fill(sheet: &mut Worksheet, table: &Table, failed: &dyn Fn(XlsxError) -> Error) -> Result<usize> {
+    let names = table.names();
+    let heading = Format::new().set_bold().set_border_bottom(FormatBorder::Thin);
+    let mut widths: Vec<_> = names.iter().map(|name| name.width() + BUTTON_WIDTH).collect();
+    for (name, at) in names.iter().zip(0..) {
+        if let Some(format) = cells::format(table, name)? {
+            sheet.set_column_format(at, &Format::new().set_num_format(format)).map_err(failed)?;
+        }
+        sheet.write_string_with_format(0, at, *name, &heading).map_err(failed)?;
+    }
+    let (mut row, mut rounded) = (0, 0);
+    for frame in table.frames() {
+        let frame = frame?;
+        let columns = names.iter().map(|name| Cells::new(frame.column(name)?)).collect::<Result<Vec<_>>>()?;
+        for offset in 0..frame.height() {
+            row += 1;
+            for (cells, at) in columns.iter().zip(0..) {
+                match cells.get(offset) {
+                    Cell::Blank => continue,
+                    Cell::Number(number) => sheet.write_number(row, at, number),
+                    Cell::Boolean(value) => sheet.write_boolean(row, at, value),
+                    Cell::Text(text) if text.len() > MAX_CHARS && text.encode_utf16().count() > MAX_CHARS => {
+                        return too_long(table, names[usize::from(at)], row);
+                    }
+                    Cell::Text(text) => sheet.write_string(row, at, text),
+                }
+                .map_err(failed)?;
+            }
+        }
+        for (cells, width) in columns.iter().zip(&mut widths) {
+            *width = cells.width.max(*width);
+            rounded += cells.rounded;
+        }
+    }
+    for (width, at) in widths.into_iter().zip(0..) {
+        sheet.set_column_width(at, (width + 1).min(MAX_WIDTH) as f64).map_err(failed)?;
+    }
+    sheet
+        .set_freeze_panes(1, 0)
+        .and_then(|sheet| sheet.autofilter(0, 0, row, names.len().saturating_sub(1) as u16))
+        .map_err(failed)?;
+    Ok(rounded)
+}
+
+fn too_long(table: &Table, name: &str, row: u32) -> Result<usize> {
+    let problem = format!("is longer than the {MAX_CHARS} characters of a cell");
+    let bad = BadValues {
+        column: name.to_owned(),
+        rows: vec![row as usize - 1],
+        problem,
+        remedy: "shorten it, or write CSV or Parquet".to_owned(),
+    };
+    BadValues::stop(&[bad], table).map(|()| 0)
+}

@@ -1,0 +1,122 @@
+use std::fmt;
+
+use indexmap::IndexMap;
+use polars::prelude::*;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+
+use super::{Step, ensure};
+use crate::expr::{self, exact};
+use crate::names::quoted;
+use crate::table::{column, group_numbers};
+use crate::{Context, Error, Result, Table};
+
+/// One row for each group, in order of first appearance. Without `by`, one row in all.
+#[derive(Debug, Clone, Default)]
+pub struct Aggregate {
+    pub by: Vec<String>,
+    /// Each new column's SQL. In a job file they stand beside `by`.
+    pub values: IndexMap<String, String>,
+}
+
+impl<'de> Deserialize<'de> for Aggregate {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Aggregate {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("`by` and named expressions, as in { by: store, total: sum(amount) }")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(name) = map.next_key::<String>()? {
+            if name == "by" {
+                self.by = map.next_value()?;
+            } else {
+                self.values.insert(name, map.next_value()?);
+            }
+        }
+        Ok(self)
+    }
+}
+
+impl Step for Aggregate {
+    fn name(&self) -> &str {
+        "aggregate"
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure(
+            !self.by.is_empty() || !self.values.is_empty(),
+            "aggregate",
+            "has nothing to compute",
+            "name an expression, as in `total: sum(amount)`",
+        )?;
+        Error::all(self.values.values().map(|sql| expr::parse(sql))).map(drop)
+    }
+
+    fn apply(&self, table: Table, _: &Context) -> Result<Table> {
+        let by = table.columns(&self.by)?;
+        let keys = table.keys(&by)?;
+        let compile = |(name, sql): (&String, &String)| {
+            ensure(!by.contains(name), name, "is also in `by`", "give the result another name")?;
+            let values = expr::compile(sql, &table)?.alias(name);
+            let schema = table.plan()?.group_by([lit(0).alias("\0all")]).agg([values.clone()]).collect_schema();
+            if schema.is_ok_and(|schema| schema.get(name).is_some_and(DataType::is_list)) {
+                return Err(Error::job(format!("{} has a value for each row, not for each group", quoted(sql)))
+                    .remedy("put its columns in sum(), min(), first() or the like")
+                    .about(sql));
+            }
+            Ok(values)
+        };
+        let values = Error::all(self.values.iter().map(compile))?;
+        let mut groups = grouped(&table, &keys, &values)
+            .map_err(|error| self.blame(&table, &by, &keys, &values).unwrap_or(error))?;
+        groups.traits.groups = by;
+        self.values
+            .keys()
+            .zip(&values)
+            .try_fold(groups, |groups, (name, values)| exact::trim_quotients(groups, name, values))
+    }
+}
+
+fn grouped(table: &Table, keys: &[Expr], values: &[Expr]) -> Result<Table> {
+    table.derived(if keys.is_empty() {
+        table.plan()?.select(values)
+    } else {
+        table.plan()?.group_by_stable(keys).agg(values)
+    })
+}
+
+impl Aggregate {
+    /// Names the expression that fails, and its first group that does.
+    fn blame(&self, table: &Table, by: &[String], keys: &[Expr], values: &[Expr]) -> Option<Error> {
+        let (sql, values, error) = self
+            .values
+            .values()
+            .zip(values.chunks(1))
+            .find_map(|(sql, values)| Some((sql, values, grouped(table, keys, values).err()?)))?;
+        let numbers = if keys.is_empty() {
+            vec![0; table.rows()]
+        } else {
+            group_numbers(&table.evaluate(keys.to_vec()).ok()?).ok()?
+        };
+        let attempt = |groups: std::ops::Range<usize>| {
+            let rows = table
+                .clone()
+                .keep(&numbers.iter().map(|&number| groups.contains(&(number as usize))).collect::<Vec<_>>())?;
+            grouped(&rows, &[keys, &[lit(0).alias("\0all")]].concat(), values).map(drop)
+        };
+        let place = |group: usize| {
+            let mut groups =
+                table.derived(table.plan()?.select(by.iter().map(|name| column(name)).collect::<Vec<_>>()))?;
+            groups.traits.groups = by.to_vec();
+            let row = numbers.iter().position(|&number| number as usize == group).filter(|_| !by.is_empty());
+            row.map_or(Ok("the whole table".to_owned()), |row| Ok(groups.place_of(row)?.to_string()))
+        };
+        Some(expr::blame(sql, error, numbers.iter().max().map_or(0, |&last| last as usize + 1), attempt, place))
+    }
+}

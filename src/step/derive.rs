@@ -1,0 +1,33 @@
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::Step;
+use crate::expr::{self, exact};
+use crate::{Context, Error, Result, Table};
+
+/// New columns from SQL expressions, each of which may use those before it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Derive(pub IndexMap<String, String>);
+
+impl Step for Derive {
+    fn name(&self) -> &str {
+        "derive"
+    }
+
+    fn check(&self) -> Result<()> {
+        Error::all(self.0.values().map(|sql| expr::parse(sql))).map(drop)
+    }
+
+    fn apply(&self, table: Table, _: &Context) -> Result<Table> {
+        self.0.iter().try_fold(table, |table, (name, sql)| {
+            let name = table.target(name)?;
+            let values = expr::compile(sql, &table)?.alias(&name);
+            exact::trim_quotients(
+                expr::by_row(sql, &table, |table| table.with_columns(vec![values.clone()]))?,
+                &name,
+                &values,
+            )
+        })
+    }
+}

@@ -1,0 +1,188 @@
+use polars::prelude::*;
+use serde::Deserialize;
+
+use super::sort::Order;
+use super::{Step, ensure};
+use crate::expr::exact::{self, Operation};
+use crate::names::{counted, quoted};
+use crate::table::{ROW, column, common_type};
+use crate::value::{Conversion, Number, scale_of};
+use crate::{ColumnType, Context, Error, Result, Table};
+
+/// Fills missing values. With `by`, `order_by` or a median it holds its columns in memory.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FillNulls {
+    pub columns: Vec<String>,
+    /// Tried in turn, each on what is still missing.
+    pub with: Vec<Fill>,
+    /// For what is missing after that.
+    pub value: Option<String>,
+    /// Fill from within each group alone.
+    pub by: Vec<String>,
+    /// The order for `forward`, `backward` and `interpolate`. The rows stay where they are.
+    pub order_by: Vec<String>,
+    /// Decimal places for a computed value. Values that were there are never rounded.
+    pub round: Option<u8>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fill {
+    Mean,
+    Median,
+    /// The most frequent value, and of several the least.
+    Mode,
+    Forward,
+    Backward,
+    /// Along a line between the neighbours, by the first of `order_by` or else by row.
+    Interpolate,
+}
+
+impl Step for FillNulls {
+    fn name(&self) -> &str {
+        "fill_nulls"
+    }
+
+    fn check(&self) -> Result<()> {
+        super::ensure_some(&self.columns, "columns")?;
+        ensure(
+            !self.with.is_empty() || self.value.is_some(),
+            "fill_nulls",
+            "has nothing to fill with",
+            "give `with`, such as mean or forward, or a `value`",
+        )?;
+        ensure(self.round.is_none_or(|places| places <= 16), "round", "is more than 16", "use fewer places")
+    }
+
+    fn keeps_columns(&self) -> bool {
+        true
+    }
+
+    fn apply(&self, table: Table, context: &Context) -> Result<Table> {
+        table.columns(&self.columns)?.iter().try_fold(table, |table, name| {
+            let missing = table.null_count(name)?;
+            let filled = self.fill(table, name)?;
+            let left = filled.null_count(name)?;
+            let still = if left > 0 { format!(", and {left} could not be") } else { String::new() };
+            context.note(format!("{}: {} filled{still}", quoted(name), counted(missing.saturating_sub(left), "cell")));
+            Ok(filled)
+        })
+    }
+}
+
+impl FillNulls {
+    fn fill(&self, mut table: Table, name: &str) -> Result<Table> {
+        let computes = |fill: &Fill| matches!(fill, Fill::Mean | Fill::Median | Fill::Interpolate);
+        if self.with.iter().any(computes) && !table.dtype(name)?.is_numeric() {
+            table = table.with_columns(vec![table.as_number(name)?])?;
+        } else if table.key(name)? != column(name) {
+            table = table.with_columns(vec![table.key(name)?])?;
+        }
+        let dtype = table.dtype(name)?.clone();
+        let order = Order::new(&table, &self.order_by, false)?;
+        let mut fills =
+            self.with.iter().map(|&fill| self.filling(fill, &table, name, &order)).collect::<Result<Vec<_>>>()?;
+        fills.extend(self.value.as_deref().map(|value| constant(value, &table, name)).transpose()?);
+
+        let schema = table.plan()?.with_row_index(ROW, None).collect_schema()?;
+        let types = fills
+            .iter()
+            .map(|fill| Ok(fill.to_field(&schema)?.dtype.materialize_unknown(true)?))
+            .collect::<Result<Vec<_>>>()?;
+        let is_blank = dtype.is_string() && table.null_count(name)? == table.rows();
+        let widest = types
+            .iter()
+            .fold(dtype.clone(), |ours, theirs| if is_blank { theirs.clone() } else { common_type(&ours, theirs) });
+        let choices: Vec<_> =
+            std::iter::once(column(name)).chain(fills).map(|values| values.strict_cast(widest.clone())).collect();
+        let filled = coalesce(&choices).alias(name);
+
+        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None), true).with_column(filled);
+        if !order.keys.is_empty() {
+            plan = plan.sort([ROW], SortMultipleOptions::default());
+        }
+        // Filling from other rows would leave a spelling beside the wrong value.
+        let table =
+            table.derived(plan.drop(by_name([ROW.to_owned(), crate::table::Spelling::column(name)], false, false)))?;
+        match (self.round, scale_of(&dtype)) {
+            (None, Some(scale)) if self.with.iter().any(computes) => exact::trim(table, name, scale),
+            _ => Ok(table),
+        }
+    }
+
+    /// What one method would put in each row.
+    fn filling(&self, fill: Fill, table: &Table, name: &str, order: &Order) -> Result<Expr> {
+        let (values, dtype, by) = (column(name), table.dtype(name)?, table.keys(&self.by)?);
+        let within = |expr: Expr| if by.is_empty() { Ok(expr) } else { expr.over(&by) };
+        let before = |values: Expr| within(values.fill_null_with_strategy(FillNullStrategy::Forward(None)));
+        let after = |values: Expr| within(values.fill_null_with_strategy(FillNullStrategy::Backward(None)));
+        let overall = |statistic: Expr| -> Result<Expr> {
+            if !by.is_empty() {
+                return Ok(within(statistic)?);
+            }
+            let value = table.evaluate(vec![statistic])?.columns()[0].clone();
+            Ok(lit(Scalar::new(value.dtype().clone(), value.get(0)?.into_static())))
+        };
+        let computed = match fill {
+            Fill::Forward => return Ok(before(values)?),
+            Fill::Backward => return Ok(after(values)?),
+            Fill::Mode => return overall(values.drop_nulls().mode(false).sort(SortOptions::default()).first()),
+            Fill::Mean => overall(exact::mean(values, dtype))?,
+            Fill::Median => overall(exact::median(values, dtype))?,
+            Fill::Interpolate => {
+                let position = match order.keys.first() {
+                    Some(key) if key.to_field(table.schema())?.dtype().is_temporal() => key.clone().to_physical(),
+                    Some(key) if key.to_field(table.schema())?.dtype().is_numeric() => key.clone(),
+                    _ => within(column(ROW).cum_count(false))?,
+                };
+                let known = when(values.clone().is_not_null()).then(position.clone()).otherwise(lit(NULL));
+                let (start, from) = (before(known.clone())?, before(values.clone())?);
+                let rise = Operation::Multiply.of(
+                    Operation::Subtract.of(after(values)?, from.clone()),
+                    Operation::Subtract.of(position, start.clone()),
+                );
+                Operation::Add.of(from, Operation::Divide.of(rise, Operation::Subtract.of(after(known)?, start)))
+            }
+        };
+        Ok(match (self.round, scale_of(dtype)) {
+            (Some(0), _) if dtype.is_integer() => exact::rescaled(computed, 0, true).strict_cast(DataType::Int64),
+            (Some(places), Some(_)) => exact::rescaled(computed, places.into(), true),
+            (Some(places), None) => exact::rounded(computed, dtype, places.into()),
+            (None, _) => computed,
+        })
+    }
+}
+
+/// `value`, read as the column's type.
+fn constant(value: &str, table: &Table, name: &str) -> Result<Expr> {
+    let dtype = table.dtype(name)?;
+    let target = match dtype {
+        DataType::String => {
+            let number = crate::value::Plain::parse(value)
+                .filter(|plain| plain.mark.is_none())
+                .and_then(|plain| i64::try_from(plain.number.digits).ok());
+            // A column of nothing but blanks has no type of its own.
+            let is_blank = table.null_count(name)? == table.rows();
+            return Ok(number.filter(|_| is_blank).map_or_else(|| lit(value), |number| lit(Scalar::from(number))));
+        }
+        DataType::Boolean => ColumnType::Boolean,
+        DataType::Date => ColumnType::Date,
+        DataType::Datetime(..) => ColumnType::Datetime,
+        _ if dtype.is_float() => ColumnType::Float,
+        _ if dtype.is_integer() && Number::parse(value).is_some_and(|number| number.places == 0) => ColumnType::Integer,
+        _ if dtype.is_numeric() => ColumnType::Decimal,
+        _ => return Ok(lit(value).strict_cast(dtype.clone())),
+    };
+    let mut cell = table.derived(df!("value" => [value])?.lazy())?;
+    cell.traits.decimal = None;
+    let typed = cell.evaluate(vec![Conversion::to(target, &cell, "value")?.expr])?.columns()[0].clone();
+    if typed.has_nulls() {
+        let problem = format!("{} does not fit column {}, whose type is {dtype}", quoted(value), quoted(name));
+        return Err(Error::job(problem)
+            .remedy("give a value of that type, or read the column as text with `types`")
+            .about(value));
+    }
+    let typed = if target == ColumnType::Datetime { typed.strict_cast(dtype)? } else { typed };
+    Ok(lit(Scalar::new(typed.dtype().clone(), typed.get(0)?.into_static())))
+}

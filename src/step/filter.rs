@@ -1,0 +1,40 @@
+use serde::Deserialize;
+
+use super::{Step, ensure_some};
+use crate::names::quoted;
+use crate::{Context, Error, Result, Table, expr};
+
+/// Keeps the rows for which every condition is true. Null is not true.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    #[serde(rename = "where")]
+    pub conditions: Vec<String>,
+}
+
+impl Step for Filter {
+    fn name(&self) -> &str {
+        "filter"
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure_some(&self.conditions, "where")?;
+        Error::all(self.conditions.iter().map(|sql| expr::parse(sql))).map(drop)
+    }
+
+    fn keeps_columns(&self) -> bool {
+        true
+    }
+
+    fn apply(&self, table: Table, _: &Context) -> Result<Table> {
+        self.conditions.iter().try_fold(table, |table, sql| {
+            let condition = expr::compile(sql, &table)?;
+            if condition.to_field(table.schema()).is_ok_and(|field| !field.dtype().is_bool()) {
+                return Err(Error::job(format!("{} is neither true nor false", quoted(sql)))
+                    .remedy("compare it with something")
+                    .about(sql));
+            }
+            expr::by_row(sql, &table, |table| table.filter(condition.clone()))
+        })
+    }
+}

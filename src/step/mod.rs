@@ -1,0 +1,96 @@
+//! Table to table. Each step's options are the fields of its type, the main option first.
+
+mod aggregate;
+mod columns;
+mod dedupe;
+mod derive;
+mod fill_nulls;
+mod filter;
+mod fuzzy_join;
+mod join;
+mod outliers;
+pub(crate) mod pairing;
+mod parse_money;
+mod sort;
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+pub use aggregate::Aggregate;
+pub use columns::{Drop, Rename, Select};
+pub use dedupe::{Dedupe, Which};
+pub use derive::Derive;
+pub use fill_nulls::{Fill, FillNulls};
+pub use filter::Filter;
+pub use fuzzy_join::FuzzyJoin;
+pub(crate) use fuzzy_join::check_threshold;
+pub use join::Join;
+pub use outliers::{Action, Method, Outliers};
+pub use pairing::{How, Key};
+pub use parse_money::ParseMoney;
+pub use sort::Sort;
+
+use crate::{Context, Error, Result, Table};
+
+/// Maps a table to a table. The same input must give the same output, in the same row order.
+pub trait Step: Send + Sync {
+    /// How the summary and messages call the step.
+    fn name(&self) -> &str;
+
+    /// The run counts the rows that go in and come out.
+    ///
+    /// # Errors
+    /// [`Error::job`] for a mistake in the options, and [`Error::data`] for bad data. For bad values,
+    /// [`Context::reject`] finds the row's place and honours `on_error`.
+    fn apply(&self, table: Table, context: &Context) -> Result<Table>;
+
+    /// The other tables that must be finished first, for [`Context::table`].
+    fn tables(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// Runs before any data is read.
+    ///
+    /// # Errors
+    /// For mistakes in the options.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the step leaves the columns' names as they are. If so, a check goes on past its mistakes.
+    fn keeps_columns(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! built_in {
+    ($($step:ident),*) => {
+        /// The steps that a job file can name.
+        #[derive(Deserialize)]
+        #[serde(rename = "step", rename_all = "snake_case")]
+        pub(crate) enum BuiltIn {
+            $($step($step)),*
+        }
+
+        impl From<BuiltIn> for Arc<dyn Step> {
+            fn from(step: BuiltIn) -> Self {
+                match step {
+                    $(BuiltIn::$step(step) => Arc::new(step)),*
+                }
+            }
+        }
+    };
+}
+built_in!(
+    Aggregate, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney, Rename, Select, Sort
+);
+
+/// A mistake unless `holds`.
+pub(crate) fn ensure(holds: bool, option: &str, problem: &str, remedy: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::job(format!("`{option}` {problem}")).remedy(remedy).about(option)) }
+}
+
+fn ensure_some<T>(items: &[T], option: &str) -> Result<()> {
+    ensure(!items.is_empty(), option, "is missing or empty", "name at least one")
+}

@@ -1,0 +1,201 @@
+use polars::prelude::*;
+use serde::Deserialize;
+
+use super::{Step, ensure, ensure_some};
+use crate::expr::exact;
+use crate::names::{counted, quoted};
+use crate::table::{Spelling, column};
+use crate::value::{Amount, MAX_DIGITS, Number, Numbers, Reading, is_missing, scale_of};
+use crate::{BadValues, Context, Error, Mark, Result, Table};
+
+/// Reads amounts such as `(1,200.50)` or `1 234,50 €` as exact decimals.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParseMoney {
+    pub columns: Vec<String>,
+    /// The decimal mark. By default the source's, or what the column's values show.
+    pub decimal: Option<Mark>,
+    /// A new column for each amount's currency, as written. Without it, one column holds one currency.
+    pub currency_into: Option<String>,
+}
+
+impl Step for ParseMoney {
+    fn name(&self) -> &str {
+        "parse_money"
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure_some(&self.columns, "columns")?;
+        ensure(
+            self.currency_into.is_none() || self.columns.len() == 1,
+            "currency_into",
+            "serves one column",
+            "give each column a step of its own",
+        )
+    }
+
+    fn keeps_columns(&self) -> bool {
+        self.currency_into.is_none()
+    }
+
+    fn apply(&self, before: Table, context: &Context) -> Result<Table> {
+        let (mut table, mut bad) = (before.clone(), Vec::new());
+        if let Some(name) = &self.currency_into {
+            ensure(
+                !before.names().contains(&before.target(name)?.as_str()),
+                name,
+                "is already a column",
+                "give `currency_into` a new name",
+            )?;
+        }
+        for name in before.columns(&self.columns)? {
+            let is_settled = self.currency_into.is_none() && !table.is_spelled(&name, Spelling::UNSURE)?;
+            table = match scale_of(table.dtype(&name)?) {
+                Some(scale) if is_settled => table.with_columns(vec![exact::rescaled(column(&name), scale, true)])?,
+                _ => self.parse(table, &name, &mut bad, context)?,
+            };
+        }
+        context.reject(&before, table, &bad)
+    }
+}
+
+/// What a pass over some rows has found.
+#[derive(Default)]
+struct Found {
+    unreadable: Vec<usize>,
+    unsure: Vec<usize>,
+    /// Whether any amount needed a mark to be chosen, by the column or by its currency.
+    has_choices: bool,
+    marks: [bool; 2],
+    missing: usize,
+    /// The first currency and the first other one, each with its row.
+    currencies: Vec<(String, usize)>,
+}
+
+impl Found {
+    fn merge(mut self, later: Self) -> Self {
+        self.unreadable.extend(later.unreadable);
+        self.unsure.extend(later.unsure);
+        self.has_choices |= later.has_choices;
+        self.marks = [0, 1].map(|at| self.marks[at] || later.marks[at]);
+        self.missing += later.missing;
+        later.currencies.iter().for_each(|(currency, row)| self.currency(currency, *row));
+        self
+    }
+
+    #[inline]
+    fn currency(&mut self, currency: &str, row: usize) {
+        let is_new = match &self.currencies[..] {
+            [] => true,
+            [(first, _)] => first != currency && !same_currency(first, currency),
+            _ => false,
+        };
+        if is_new && !currency.is_empty() {
+            self.currencies.push((currency.to_owned(), row));
+        }
+    }
+}
+
+/// Only symbols that one currency alone uses can stand for a code.
+fn same_currency(a: &str, b: &str) -> bool {
+    const SPELLINGS: [&[&str]; 6] = [
+        &["EUR", "€"],
+        &["GBP", "£"],
+        &["USD", "US$"],
+        &["THB", "฿", "บาท"],
+        &["VND", "₫", "đ"],
+        &["TWD", "NTD", "NT$"],
+    ];
+    a.eq_ignore_ascii_case(b) || SPELLINGS.iter().any(|spellings| spellings.contains(&a) && spellings.contains(&b))
+}
+
+impl ParseMoney {
+    fn parse(&self, table: Table, name: &str, bad: &mut Vec<BadValues>, context: &Context) -> Result<Table> {
+        // The text of a float or of a settled decimal is our own, with a point.
+        let is_written = table.dtype(name)?.is_string() || table.is_spelled(name, Spelling::UNSURE)?;
+        let stated = if is_written { self.decimal.or(table.traits.decimal) } else { Some(Mark::Point) };
+        let (mut parsed, mut found) = self.pass(table.clone(), name, stated, stated)?;
+        if let (None, true, [has_points, has_commas]) = (stated, found.has_choices, found.marks)
+            && has_points != has_commas
+        {
+            (parsed, found) =
+                self.pass(table.clone(), name, None, Some(if has_points { Mark::Point } else { Mark::Comma }))?;
+        }
+        let values = |rows: Vec<usize>, problem: String, remedy: &str| BadValues {
+            column: name.to_owned(),
+            rows,
+            problem,
+            remedy: remedy.to_owned(),
+        };
+        let mut stops = vec![values(
+            found.unsure,
+            "could have decimals or thousands after its mark".to_owned(),
+            r#"set `decimal: "."` or `decimal: ","`"#,
+        )];
+        if let ([(first, _), (_, row)], None) = (&found.currencies[..], &self.currency_into) {
+            stops.push(values(
+                vec![*row],
+                format!("is in another currency than the {} before it", quoted(first)),
+                "keep currencies apart with `currency_into: currency`",
+            ));
+        }
+        BadValues::stop(&stops, &table)?;
+        let problem = match stated.filter(|_| is_written) {
+            Some(Mark::Point) => "is not an amount with a decimal point",
+            Some(Mark::Comma) => "is not an amount with a decimal comma",
+            None => "is not an amount",
+        };
+        bad.push(values(
+            found.unreadable,
+            problem.to_owned(),
+            "correct it, list it under `nulls`, or set `on_error: reject` on the table",
+        ));
+        if found.missing > 0 {
+            context.note(format!("{}: {} read as missing", quoted(name), counted(found.missing, "placeholder")));
+        }
+        Ok(parsed)
+    }
+
+    /// An amount whose mark differs from the `stated` one is unreadable. `chosen` settles the unsure ones.
+    fn pass(&self, table: Table, name: &str, stated: Option<Mark>, chosen: Option<Mark>) -> Result<(Table, Found)> {
+        let is_float = table.dtype(name)?.is_float();
+        let (table, found) = table.map_reporting(|mut frame, first| {
+            let texts = Table::written(&frame, name)?.rechunk().into_owned();
+            let (mut numbers, mut found) = (Numbers::with_capacity(texts.len()), Found::default());
+            let mut currencies = self.currency_into.as_ref().map(|name| StringChunkedBuilder::new(name.into(), texts.len()));
+            for (text, row) in texts.downcast_as_array().iter().zip(first..) {
+                let printed = |text: &str| Some(Amount { reading: Reading::Sure(Number::from_cell(text.parse().ok()?)?, None), currency: "" });
+                let amount = text.and_then(|text| if is_float { printed(text) } else { Amount::parse(text) });
+                let amount = amount.filter(|amount| !matches!((amount.reading, stated), (Reading::Sure(_, Some(mark)), Some(stated)) if mark != stated));
+                let number = amount.and_then(|amount| amount.value(chosen));
+                match (amount, text) {
+                    (Some(Amount { reading, currency }), _) => {
+                        found.currency(currency, row);
+                        match reading {
+                            Reading::Sure(_, mark) => mark.into_iter().for_each(|mark| found.marks[mark as usize] = true),
+                            Reading::Unsure(..) => found.has_choices = true,
+                        }
+                        found.unsure.extend(number.is_none().then_some(row));
+                    }
+                    (None, Some(text)) if is_missing(text.trim()) => found.missing += 1,
+                    (None, Some(_)) => found.unreadable.push(row),
+                    (None, None) => {}
+                }
+                numbers.push(number);
+                if let Some(currencies) = &mut currencies {
+                    currencies.append_option(amount.map(|amount| amount.currency).filter(|currency| !currency.is_empty()));
+                }
+            }
+            let too_long = |row: usize| {
+                let amount = quoted(texts.get(row).unwrap_or_default());
+                Error::data(format!("column {}: {amount} needs more than {MAX_DIGITS} digits with the places of the other amounts", quoted(name))).remedy("correct it")
+            };
+            frame.with_column(numbers.into_decimals(name).map_err(too_long)?)?;
+            if let Some(currencies) = currencies {
+                frame.with_column(currencies.finish().into_column())?;
+            }
+            Ok((frame.drop_many([Spelling::column(name)]), found))
+        })?;
+        Ok((table, found.into_iter().fold(Found::default(), Found::merge)))
+    }
+}

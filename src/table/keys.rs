@@ -1,0 +1,60 @@
+//! Columns as keys: what tells two rows apart.
+
+use polars::prelude::*;
+
+use super::{Spelling, Table, column, common_type, widen};
+use crate::Result;
+
+impl Table {
+    /// A column in a form that keeps its different values different.
+    pub(crate) fn key(&self, name: &str) -> Result<Expr> {
+        Ok(if self.is_spelled(name, Spelling::CLASHING)? { self.as_written(name) } else { column(name) })
+    }
+
+    /// The columns that the job names, as keys.
+    pub(crate) fn keys(&self, wanted: &[String]) -> Result<Vec<Expr>> {
+        self.columns(wanted)?.iter().map(|name| self.key(name)).collect()
+    }
+
+    /// A column of this table and one of another, as keys of one type. A number meets text as text.
+    pub(crate) fn meet(&self, ours: &str, other: &Self, theirs: &str) -> Result<(Expr, Expr)> {
+        let (our_type, their_type) = (self.dtype(ours)?, other.dtype(theirs)?);
+        let is_time = |dtype: &DataType| matches!(dtype, DataType::Date | DataType::Datetime(..));
+        let needs_reading = |table: &Self, name: &str, dtype: &DataType| -> Result<bool> {
+            Ok(dtype.is_string() && table.looks_like_dates(name)?)
+        };
+        let keys = if is_time(our_type) && needs_reading(other, theirs, their_type)?
+            || is_time(their_type) && needs_reading(self, ours, our_type)?
+        {
+            [self.as_time(ours)?, other.as_time(theirs)?]
+        } else {
+            [self.key(ours)?, other.key(theirs)?]
+        };
+        let dtype = common_type(keys[0].to_field(&self.schema)?.dtype(), keys[1].to_field(&other.schema)?.dtype());
+        if dtype.is_string() {
+            return Ok((self.as_written(ours), other.as_written(theirs)));
+        }
+        let [ours, theirs] = keys.map(|key| {
+            let (target, field_type) = (dtype.clone(), dtype.clone());
+            let cast = move |values: Column| {
+                widen(&values, &target).map_err(|error| polars_err!(ComputeError: "{}", error.message()))
+            };
+            key.map(cast, move |_, field| Ok(Field::new(field.name().clone(), field_type.clone())))
+        });
+        Ok((ours, theirs))
+    }
+}
+
+/// Numbers the distinct rows of `keys` from 0, in order of appearance.
+pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
+    let mut numbers = vec![0; keys.height()];
+    if keys.width() > 0 && keys.height() > 0 {
+        for (group, number) in keys.group_by_stable(keys.get_column_names_owned())?.get_groups().iter().zip(0..) {
+            match group {
+                GroupsIndicator::Idx((_, rows)) => rows.iter().for_each(|&row| numbers[row as usize] = number),
+                GroupsIndicator::Slice([first, rows]) => numbers[first as usize..][..rows as usize].fill(number),
+            }
+        }
+    }
+    Ok(numbers)
+}

@@ -1,0 +1,319 @@
+//! The table that passes from a source, through steps, to sinks.
+
+mod keys;
+mod place;
+mod spelling;
+mod stack;
+mod store;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use polars::prelude::*;
+use rayon::prelude::*;
+
+pub(crate) use keys::group_numbers;
+pub(crate) use place::{PLACE, Place, Places};
+pub use spelling::texts;
+pub(crate) use spelling::{Spelling, hex};
+pub(crate) use stack::{common_type, widen};
+pub(crate) use store::{Batch, Store};
+
+use crate::names::{self, quoted};
+use crate::value::{DateOrder, Mark};
+use crate::{Error, Result};
+
+/// Rows with named, typed columns, kept in batches that spill to disk past the memory budget.
+///
+/// Each method that returns a table runs its plan at once on Polars' streaming engine, so that a
+/// later step cannot optimise a check or a count away. Unchanged columns are shared, not copied.
+/// Hidden columns, whose names start with NUL, carry each row's place in its source.
+#[derive(Clone)]
+pub struct Table {
+    schema: SchemaRef,
+    /// Never empty.
+    batches: Vec<Batch>,
+    store: Arc<Store>,
+    pub(crate) traits: Traits,
+}
+
+/// What is known about a table beyond its values.
+#[derive(Clone, Default)]
+pub(crate) struct Traits {
+    pub decimal: Option<Mark>,
+    pub dates: Option<DateOrder>,
+    /// Columns that only some files of a glob have, each with a file that lacks it.
+    pub partial: Vec<(String, String)>,
+    /// The columns that name a row after an aggregate.
+    pub groups: Vec<String>,
+    /// Ids that other programs look up, which a sink must not guard against spreadsheets.
+    pub verbatim: Vec<String>,
+}
+
+/// A hidden column that numbers the rows while a step runs.
+pub(crate) const ROW: &str = "\0row";
+
+/// A column by its exact name. Polars' `col` would take `*` or `^a$` as a pattern.
+pub(crate) fn column(name: &str) -> Expr {
+    Expr::Column(name.into())
+}
+
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with('\0')
+}
+
+/// Runs a plan whose result is small enough to hold.
+pub(crate) fn collect(plan: LazyFrame) -> Result<DataFrame> {
+    Ok(plan.collect_with_engine(Engine::Streaming)?.unwrap_single())
+}
+
+impl Table {
+    pub(crate) fn from_frame(store: &Arc<Store>, frame: DataFrame) -> Result<Self> {
+        Self::from_batches(store, vec![store.hold(frame)?])
+    }
+
+    /// Takes one or more batches with the same columns, and widens those whose types differ.
+    pub(crate) fn from_batches(store: &Arc<Store>, mut batches: Vec<Batch>) -> Result<Self> {
+        let mut schema = batches[0].schema.clone();
+        for batch in &batches {
+            if batch.schema != schema {
+                let common =
+                    |((name, ours), theirs): ((&PlSmallStr, _), _)| Field::new(name.clone(), common_type(ours, theirs));
+                schema = Arc::new(schema.iter().zip(batch.schema.iter_values()).map(common).collect());
+            }
+        }
+        if batches.iter().any(|batch| batch.rows > 0) {
+            batches.retain(|batch| batch.rows > 0);
+        }
+        let conform = |batch: Batch| {
+            if batch.schema == schema {
+                return Ok(batch);
+            }
+            let frame = batch.load()?;
+            let columns = frame.columns().iter().zip(schema.iter_values()).map(|(column, dtype)| widen(column, dtype));
+            store.hold(DataFrame::new(batch.rows, columns.collect::<Result<_>>()?)?)
+        };
+        let batches = in_order(batches.into_par_iter().map(conform))?;
+        Ok(Self { schema, batches, store: store.clone(), traits: Traits::default() })
+    }
+
+    pub(crate) fn from_plan(store: &Arc<Store>, mut plan: LazyFrame) -> Result<Self> {
+        let empty = store.hold(DataFrame::empty_with_arc_schema(plan.collect_schema()?))?;
+        let batches = Arc::new(Mutex::new(Vec::new()));
+        let (sink_store, sink_batches) = (store.clone(), batches.clone());
+        let hold = PlanCallback::new(move |frame: DataFrame| {
+            let batch = sink_store.hold(frame);
+            let stop = batch.is_err();
+            sink_batches.lock().unwrap_or_else(PoisonError::into_inner).push(batch);
+            Ok(stop)
+        });
+        plan.sink_batches(hold, true, None)?.collect_with_engine(Engine::Streaming)?;
+        let batches = std::mem::take(&mut *batches.lock().unwrap_or_else(PoisonError::into_inner));
+        Self::from_batches(
+            store,
+            if batches.is_empty() { vec![empty] } else { batches.into_iter().collect::<Result<_>>()? },
+        )
+    }
+
+    pub fn rows(&self) -> usize {
+        self.batches.iter().map(|batch| batch.rows).sum()
+    }
+
+    /// The names of the visible columns.
+    pub fn names(&self) -> Vec<&str> {
+        self.schema.iter_names().map(PlSmallStr::as_str).filter(|name| !is_hidden(name)).collect()
+    }
+
+    /// Every column's type, hidden ones included.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The exact name of a column, found regardless of letter case and outer spaces.
+    ///
+    /// # Errors
+    /// If there is no such column, or only some files of a glob have it.
+    pub fn column(&self, wanted: &str) -> Result<&str> {
+        let name = self.any_column(wanted)?;
+        match self.traits.partial.iter().find(|(partial, _)| partial == name) {
+            None => Ok(name),
+            Some((_, file)) => {
+                Err(Error::data(format!("{file} has no column {}, though other files do", quoted(name)))
+                    .remedy(format!(
+                        "list its other headings under `aliases: {{{name}: [...]}}`, or none if it may be absent"
+                    ))
+                    .about(wanted))
+            }
+        }
+    }
+
+    /// As [`Self::column`], even if some files of a glob lack it.
+    pub(crate) fn any_column(&self, wanted: &str) -> Result<&str> {
+        let names = self.names();
+        names::find(&names, wanted)?.ok_or_else(|| names::unknown("column", wanted, &names))
+    }
+
+    pub(crate) fn columns(&self, wanted: &[String]) -> Result<Vec<String>> {
+        Error::all(wanted.iter().map(|name| self.column(name).map(str::to_owned)))
+    }
+
+    /// The name under which to store a new column: that of the column it replaces, if any.
+    pub(crate) fn target(&self, wanted: &str) -> Result<String> {
+        Ok(names::find(&self.names(), wanted)?.unwrap_or(wanted).to_owned())
+    }
+
+    pub(crate) fn dtype(&self, name: &str) -> Result<&DataType> {
+        Ok(self.schema.try_get(name)?)
+    }
+
+    /// A plan over all columns, hidden ones too. The table must outlive it.
+    pub(crate) fn plan(&self) -> Result<LazyFrame> {
+        Batch::scan(&self.batches)
+    }
+
+    /// The table that a lazy plan over the visible columns gives. Its rows no longer know their
+    /// place in the source, so prefer [`Self::with_columns`] and [`Self::filter`].
+    ///
+    /// # Errors
+    /// If the plan fails.
+    pub fn transform(&self, plan: impl FnOnce(LazyFrame) -> LazyFrame) -> Result<Self> {
+        self.derived(plan(self.plan()?.select(self.names().into_iter().map(column).collect::<Vec<_>>())))
+    }
+
+    /// Adds columns, or replaces those of the same name.
+    ///
+    /// # Errors
+    /// If an expression fails.
+    pub fn with_columns(&self, columns: Vec<Expr>) -> Result<Self> {
+        if columns.is_empty() {
+            return Ok(self.clone());
+        }
+        let names = columns.iter().map(|expr| expr.clone().meta().output_name()).collect::<PolarsResult<Vec<_>>>()?;
+        let stale = names.iter().map(|name| Spelling::column(name));
+        self.derived(self.plan()?.with_columns(columns).drop(by_name(stale, false, false)))
+    }
+
+    /// Keeps the rows for which the condition is true.
+    ///
+    /// # Errors
+    /// If the condition fails.
+    pub fn filter(&self, condition: Expr) -> Result<Self> {
+        self.derived(self.plan()?.filter(condition))
+    }
+
+    /// The visible columns, all in memory.
+    ///
+    /// # Errors
+    /// If a batch on disk cannot be read.
+    pub fn collect(&self) -> Result<DataFrame> {
+        Ok(self.collect_all()?.select(self.names())?)
+    }
+
+    pub(crate) fn collect_all(&self) -> Result<DataFrame> {
+        Batch::join(&self.batches)
+    }
+
+    /// Evaluates expressions over the whole table, into memory.
+    pub(crate) fn evaluate(&self, exprs: Vec<Expr>) -> Result<DataFrame> {
+        if exprs.is_empty() {
+            return Ok(DataFrame::empty());
+        }
+        let numbered: Vec<_> = exprs.into_iter().enumerate().map(|(at, expr)| expr.alias(at.to_string())).collect();
+        collect(self.plan()?.select(numbered))
+    }
+
+    /// Runs a plan that was made from this table.
+    pub(crate) fn derived(&self, plan: LazyFrame) -> Result<Self> {
+        Ok(Self { traits: self.traits.clone(), ..Self::from_plan(&self.store, plan)? })
+    }
+
+    /// Keeps some columns, each under a new name, with what is known about them.
+    pub(crate) fn project(self, columns: &[(String, String)]) -> Result<Self> {
+        let mut pairs = self.with_spellings(columns);
+        pairs.extend(self.schema.contains(PLACE).then(|| (PLACE.to_owned(), PLACE.to_owned())));
+        let mut table = self.map(|frame, _| {
+            let renamed = pairs.iter().map(|(old, new)| Ok(frame.column(old)?.clone().with_name(new.into())));
+            Ok(DataFrame::new(frame.height(), renamed.collect::<Result<_>>()?)?)
+        })?;
+        let new_name = |name: &str| columns.iter().find(|(old, _)| old == name).map(|(_, new)| new.clone());
+        let Traits { partial, groups, verbatim, .. } = &mut table.traits;
+        *partial = partial.iter().filter_map(|(name, file)| Some((new_name(name)?, file.clone()))).collect();
+        for names in [groups, verbatim] {
+            *names = names.iter().filter_map(|name| new_name(name)).collect();
+        }
+        Ok(table)
+    }
+
+    pub(crate) fn select(self, names: &[impl AsRef<str>]) -> Result<Self> {
+        self.project(&names.iter().map(|name| (name.as_ref().to_owned(), name.as_ref().to_owned())).collect::<Vec<_>>())
+    }
+
+    /// Keeps the rows whose item of `mask` is true.
+    pub(crate) fn keep(self, mask: &[bool]) -> Result<Self> {
+        self.map(|frame, first| {
+            Ok(frame.filter_seq(&BooleanChunked::from_slice("".into(), &mask[first..first + frame.height()]))?)
+        })
+    }
+
+    pub(crate) fn without_rows(&self) -> Result<Self> {
+        let empty = Self::from_frame(&self.store, DataFrame::empty_with_arc_schema(self.schema.clone()))?;
+        Ok(Self { traits: self.traits.clone(), ..empty })
+    }
+
+    /// At most `rows` rows, from `start` on.
+    ///
+    /// # Errors
+    /// If a batch on disk cannot be read.
+    pub fn slice(&self, start: usize, rows: usize) -> Result<Self> {
+        self.derived(self.plan()?.slice(start as i64, rows.min(self.rows()) as IdxSize))
+    }
+
+    /// One row, with its hidden columns.
+    pub(crate) fn row(&self, row: usize) -> Result<DataFrame> {
+        let firsts = self.first_rows();
+        let at = firsts.partition_point(|&first| first <= row) - 1;
+        Ok(self.batches[at].load()?.slice((row - firsts[at]) as i64, 1))
+    }
+
+    /// Changes every batch, in parallel. `change` also gets the number of the batch's first row.
+    pub(crate) fn map(self, change: impl Fn(DataFrame, usize) -> Result<DataFrame> + Sync) -> Result<Self> {
+        Ok(self.map_reporting(|frame, first| Ok((change(frame, first)?, ())))?.0)
+    }
+
+    /// As [`Self::map`], with a finding from each batch.
+    pub(crate) fn map_reporting<T: Send>(
+        self,
+        change: impl Fn(DataFrame, usize) -> Result<(DataFrame, T)> + Sync,
+    ) -> Result<(Self, Vec<T>)> {
+        let firsts = self.first_rows();
+        let changed = self.batches.into_par_iter().zip(firsts).map(|(batch, first)| {
+            let frame = batch.load()?;
+            drop(batch);
+            let (frame, finding) = change(frame, first)?;
+            Ok((self.store.hold(frame)?, finding))
+        });
+        let (batches, findings) = in_order(changed)?.into_iter().unzip();
+        Ok((Self { traits: self.traits, ..Self::from_batches(&self.store, batches)? }, findings))
+    }
+
+    /// A finding from each batch, looked at in parallel.
+    pub(crate) fn survey<T: Send>(&self, look: impl Fn(&DataFrame, usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        in_order(self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| look(&batch.load()?, first)))
+    }
+
+    pub(crate) fn frames(&self) -> impl Iterator<Item = Result<DataFrame>> {
+        self.batches.iter().map(Batch::load)
+    }
+
+    pub(crate) fn null_count(&self, name: &str) -> Result<usize> {
+        Ok(self.survey(|frame, _| Ok(frame.column(name)?.null_count()))?.into_iter().sum())
+    }
+
+    fn first_rows(&self) -> Vec<usize> {
+        self.batches.iter().scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.rows))).collect()
+    }
+}
+
+/// Collects parallel results so that the first error wins, whichever thread met one first.
+pub(crate) fn in_order<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}

@@ -1,0 +1,123 @@
+//! Holds a run's batches: in memory up to a budget, and on disk past it.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use polars::prelude::*;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::place::Origin;
+use crate::{Error, Result};
+
+pub struct Store {
+    budget_bytes: usize,
+    held_bytes: Arc<AtomicUsize>,
+    origins: Mutex<Vec<Origin>>,
+}
+
+impl Store {
+    pub fn new(budget_bytes: usize) -> Arc<Self> {
+        Arc::new(Self { budget_bytes, held_bytes: Arc::default(), origins: Mutex::default() })
+    }
+
+    pub fn hold(&self, mut frame: DataFrame) -> Result<Batch> {
+        let (rows, schema) = (frame.height(), frame.schema().clone());
+        // Polars leaves the 16-byte views of text out of its estimate.
+        let texts = frame.columns().iter().filter(|column| column.dtype().is_string()).count();
+        let bytes = frame.estimated_size() + 16 * texts * rows;
+        let share = Share { bytes, of: self.held_bytes.clone() };
+        let content = if self.held_bytes.fetch_add(bytes, Relaxed) + bytes <= self.budget_bytes || rows == 0 {
+            Content::Memory { frame, _share: share }
+        } else {
+            let file = Self::scratch_file()?;
+            IpcWriter::new(BufWriter::new(file.as_file()))
+                .finish(&mut frame)
+                .map_err(|cause| Error::file("write", file.path(), cause))?;
+            Content::Disk(file.into_temp_path())
+        };
+        Ok(Batch { rows, schema, content: Arc::new(content) })
+    }
+
+    /// A private file that is deleted when dropped.
+    pub fn scratch_file() -> Result<NamedTempFile> {
+        NamedTempFile::with_prefix("onefold-").map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))
+    }
+
+    pub(super) fn origins(&self) -> std::sync::MutexGuard<'_, Vec<Origin>> {
+        self.origins.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Some consecutive rows of a table. Clones share the data.
+#[derive(Clone)]
+pub struct Batch {
+    pub rows: usize,
+    pub schema: SchemaRef,
+    content: Arc<Content>,
+}
+
+enum Content {
+    Memory { frame: DataFrame, _share: Share },
+    Disk(TempPath),
+}
+
+/// Part of the budget, given back when dropped.
+struct Share {
+    bytes: usize,
+    of: Arc<AtomicUsize>,
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.of.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+impl Batch {
+    pub fn load(&self) -> Result<DataFrame> {
+        match &*self.content {
+            Content::Memory { frame, .. } => Ok(frame.clone()),
+            Content::Disk(path) => {
+                let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
+                Ok(IpcReader::new(file).finish()?)
+            }
+        }
+    }
+
+    /// A plan over batches of one schema, which must outlive it.
+    pub(super) fn scan(batches: &[Self]) -> Result<LazyFrame> {
+        let mut plans = Vec::new();
+        for run in batches.chunk_by(|a, b| a.path().is_some() == b.path().is_some()) {
+            plans.push(if run[0].path().is_some() {
+                let paths = run.iter().filter_map(Self::path).map(|path| PlRefPath::try_from_path(path));
+                let sources = ScanSources::Paths(paths.collect::<PolarsResult<_>>()?);
+                LazyFrame::scan_ipc_sources(
+                    sources,
+                    Default::default(),
+                    UnifiedScanArgs { glob: false, ..Default::default() },
+                )?
+            } else {
+                Self::join(run)?.lazy()
+            });
+        }
+        Ok(if plans.len() == 1 { plans.remove(0) } else { concat(plans, UnionArgs::default())? })
+    }
+
+    /// One or more batches as a frame, without copying them.
+    pub(super) fn join(batches: &[Self]) -> Result<DataFrame> {
+        let mut whole = batches[0].load()?;
+        for batch in &batches[1..] {
+            whole.vstack_mut_owned(batch.load()?)?;
+        }
+        Ok(whole)
+    }
+
+    fn path(&self) -> Option<&TempPath> {
+        match &*self.content {
+            Content::Memory { .. } => None,
+            Content::Disk(path) => Some(path),
+        }
+    }
+}

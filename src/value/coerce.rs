@@ -1,0 +1,106 @@
+//! A column where a step needs a number, a time or an order. Text is read as one, or the run stops.
+
+use polars::prelude::*;
+
+use super::{Amount, ColumnType, Conversion, DateOrder, Time, is_missing};
+use crate::names::quoted;
+use crate::table::column;
+use crate::{BadValues, Error, Result, Table};
+
+/// How many values decide what a column of text is meant to hold.
+const SAMPLE: usize = 100;
+
+impl Table {
+    pub(crate) fn as_number(&self, name: &str) -> Result<Expr> {
+        match self.dtype(name)? {
+            dtype if dtype.is_numeric() => Ok(column(name)),
+            DataType::Boolean | DataType::Null => Ok(column(name).cast(DataType::Int64)),
+            DataType::String => {
+                self.refuse_unsure_marks(name)?;
+                self.converted(Conversion::to(ColumnType::Decimal, self, name)?)
+            }
+            dtype => Err(Error::job(format!("column {} has the type {dtype}, where numbers are needed", quoted(name)))
+                .remedy("name a column of numbers")
+                .about(name)),
+        }
+    }
+
+    pub(crate) fn as_time(&self, name: &str) -> Result<Expr> {
+        if self.dtype(name)?.is_temporal() {
+            Ok(column(name))
+        } else {
+            self.converted(Conversion::to_times(self, name, true)?)
+        }
+    }
+
+    /// With null for what is no date at all. An ambiguous date still stops the run.
+    pub(crate) fn as_time_or_null(&self, name: &str) -> Result<Expr> {
+        let conversion = Conversion::to_times(self, name, true)?;
+        if conversion.is_unsettled { self.converted(conversion) } else { Ok(conversion.expr) }
+    }
+
+    /// A column to sort by. Dates and amounts that are still text never sort by their letters.
+    pub(crate) fn as_ordered(&self, name: &str) -> Result<Expr> {
+        match self.dtype(name)? {
+            DataType::String if self.looks_like_dates(name)? => self.as_time(name),
+            DataType::String if self.looks_like_amounts(name)? => self.as_number(name),
+            _ => Ok(column(name)),
+        }
+    }
+
+    /// Phone numbers and padded codes do not.
+    pub(crate) fn looks_like_amounts(&self, name: &str) -> Result<bool> {
+        let sample = self.sample(name)?;
+        let is_dressed = |text: &String| {
+            Amount::parse(text).is_some_and(|amount| !amount.currency.is_empty() || text.contains([',', '(']))
+        };
+        Ok(sample.iter().all(|text| Amount::parse(text).is_some()) && sample.iter().any(is_dressed))
+    }
+
+    pub(crate) fn looks_like_dates(&self, name: &str) -> Result<bool> {
+        let is_date = |text: &str| {
+            // Version numbers look like short dates with points.
+            let short_orders = [DateOrder::Dmy, DateOrder::Mdy].map(|order| (!text.contains('.')).then_some(order));
+            short_orders.iter().any(|&order| Time::parse(text, order, false).is_some())
+        };
+        let sample = self.sample(name)?;
+        Ok(sample.iter().filter(|text| is_date(text)).count() * 2 > sample.len())
+    }
+
+    /// The first values of a column, as written, without the missing ones.
+    pub(crate) fn sample(&self, name: &str) -> Result<Vec<String>> {
+        let mut sample = Vec::new();
+        for frame in self.frames() {
+            let texts = Self::written(&frame?, name)?;
+            let values = texts.iter().flatten().map(str::trim).filter(|text| !is_missing(text));
+            sample.extend(values.take(SAMPLE - sample.len()).map(str::to_owned));
+            if sample.len() == SAMPLE {
+                break;
+            }
+        }
+        Ok(sample)
+    }
+
+    /// `1.250` stays text where its file may group thousands with a point.
+    fn refuse_unsure_marks(&self, name: &str) -> Result<()> {
+        let is_unsure = |text: &str| {
+            self.traits.decimal.is_none()
+                && text.contains('.')
+                && Amount::parse(text).is_some_and(|amount| amount.value(None).is_none())
+        };
+        let rows = self.survey(|frame, first| {
+            Ok(frame.column(name)?.str()?.iter().position(|text| text.is_some_and(is_unsure)).map(|row| first + row))
+        })?;
+        let bad = BadValues {
+            column: name.to_owned(),
+            rows: rows.into_iter().flatten().collect(),
+            problem: "is text, and its point could mark decimals or thousands".to_owned(),
+            remedy: "read the column with a `parse_money` step, or set `decimal` where the table is read".to_owned(),
+        };
+        BadValues::stop(&[bad], self)
+    }
+
+    fn converted(&self, conversion: Conversion) -> Result<Expr> {
+        BadValues::stop(&[conversion.bad], self).map(|()| conversion.expr)
+    }
+}
