@@ -28,6 +28,9 @@ impl<T> Ragged<T> {
     }
 }
 
+/// A record's block, length and first bytes, which settle most comparisons without a look at the text.
+type SortKey = (u32, usize, [u8; 8]);
+
 /// Distinct records, numbered in order of block, then of each key's length and text.
 pub(super) struct Distinct {
     /// The rows that hold each record, ascending.
@@ -45,8 +48,7 @@ impl Distinct {
             records.keys.iter().map(|key| key.par_iter().map(|text| prepare(text.unwrap_or(""))).collect()).collect();
         let texts = |row: u32| keys.iter().map(move |key| &*key[row as usize]);
 
-        // The prefix settles most comparisons without a look at the text.
-        let mut sorted: Vec<((u32, usize, [u8; 8]), u32)> = (records.blocks.par_iter().enumerate())
+        let mut sorted: Vec<(SortKey, u32)> = (records.blocks.par_iter().enumerate())
             .filter(|&(row, _)| keys.is_empty() || texts(row as u32).any(|text| !text.is_empty()))
             .filter_map(|(row, &block)| {
                 let first = texts(row as u32).next().unwrap_or("");

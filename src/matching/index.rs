@@ -14,17 +14,36 @@ use super::lanes::{GROUP, LANES, Lanes, at_least};
 use super::metric::Overlap;
 
 const BIGRAM_ROWS: usize = 1024;
-const CHAR_ROWS: usize = 512;
+const CHAR_ROWS: usize = 256;
 
 /// No gram hashes to this row, so it can pad a query's rows to whole groups.
 const EMPTY_ROW: u16 = 0;
 
-/// Scoring this many candidates is cheaper than a second count to rule them out.
-const FEW_CANDIDATES: u32 = 1;
+/// Checking this many signatures is cheaper than a second count over the whole tile.
+const FEW_CANDIDATES: u32 = 8;
 
 struct Tile {
     bigrams: [Lanes; BIGRAM_ROWS],
     chars: [Lanes; CHAR_ROWS],
+    signatures: [Signature; LANES],
+}
+
+/// The character rows of one text, a bit for each.
+#[derive(Clone, Copy, Default)]
+struct Signature([u64; CHAR_ROWS / 64]);
+
+impl Signature {
+    fn of(rows: &[u16]) -> Self {
+        let mut signature = Self::default();
+        rows.iter().for_each(|&row| signature.0[usize::from(row) / 64] |= 1 << (row % 64));
+        signature
+    }
+
+    /// How many of our rows the other lacks.
+    #[inline(always)]
+    fn missing_from(&self, other: &Self) -> u32 {
+        self.0.iter().zip(&other.0).fold(0, |count, (ours, theirs)| count.wrapping_add((ours & !theirs).count_ones()))
+    }
 }
 
 /// Neighbouring lanes whose texts have one block and length.
@@ -47,6 +66,8 @@ pub(super) struct Target {
     tile: usize,
     lanes: Lanes,
     least: Overlap,
+    /// How many of the query's characters a match may lack.
+    spare_chars: usize,
 }
 
 impl Index {
@@ -61,11 +82,17 @@ impl Index {
             }
         }
         let fill = |hasher: &mut GramHasher, records: &[u32]| {
-            let mut tile = Box::new(Tile { bigrams: [Lanes::NONE; BIGRAM_ROWS], chars: [Lanes::NONE; CHAR_ROWS] });
+            let mut tile = Box::new(Tile {
+                bigrams: [Lanes::NONE; BIGRAM_ROWS],
+                chars: [Lanes::NONE; CHAR_ROWS],
+                signatures: [Signature::default(); LANES],
+            });
             for (lane, &record) in records.iter().enumerate() {
                 let text = side.keys[key].get(record);
                 hasher.bigram_rows(text).iter().for_each(|&row| tile.bigrams[usize::from(row)].set(lane));
-                hasher.char_rows(text).iter().for_each(|&row| tile.chars[usize::from(row)].set(lane));
+                let rows = hasher.char_rows(text);
+                rows.iter().for_each(|&row| tile.chars[usize::from(row)].set(lane));
+                tile.signatures[lane] = Signature::of(rows);
             }
             tile
         };
@@ -86,8 +113,9 @@ impl Index {
                     target.lanes = target.lanes | lanes;
                     target.least.bigrams = target.least.bigrams.min(least.bigrams);
                     target.least.chars = target.least.chars.min(least.chars);
+                    target.spare_chars = length - target.least.chars;
                 }
-                _ => targets.push(Target { tile, lanes, least }),
+                _ => targets.push(Target { tile, lanes, least, spare_chars: length - least.chars }),
             }
         }
         targets
@@ -104,7 +132,16 @@ impl Index {
         if lanes.count() > FEW_CANDIDATES {
             lanes = lanes & at_least(target.least.chars, &tile.chars, queries.chars.get(query));
         }
-        lanes.for_each(|lane| found.push(self.records[target.tile * LANES + lane]));
+        let signature = &queries.signatures[query as usize];
+        let records = &self.records[target.tile * LANES..];
+        lanes.for_each(
+            #[inline(always)]
+            |lane| {
+                if signature.missing_from(&tile.signatures[lane % LANES]) as usize <= target.spare_chars {
+                    found.push(records[lane]);
+                }
+            },
+        );
     }
 }
 
@@ -112,15 +149,18 @@ impl Index {
 pub(super) struct Queries {
     bigrams: Ragged<[u16; GROUP]>,
     chars: Ragged<[u16; GROUP]>,
+    signatures: Vec<Signature>,
 }
 
 impl Queries {
     pub fn new<'a>(hasher: &mut GramHasher, texts: impl Iterator<Item = &'a [char]>) -> Self {
         let padded = |rows: &[u16]| std::array::from_fn(|at| rows.get(at).copied().unwrap_or(EMPTY_ROW));
-        let mut queries = Self { bigrams: Ragged::new(), chars: Ragged::new() };
+        let mut queries = Self { bigrams: Ragged::new(), chars: Ragged::new(), signatures: Vec::new() };
         for text in texts {
             queries.bigrams.push(hasher.bigram_rows(text).chunks(GROUP).map(padded));
-            queries.chars.push(hasher.char_rows(text).chunks(GROUP).map(padded));
+            let rows = hasher.char_rows(text);
+            queries.chars.push(rows.chunks(GROUP).map(padded));
+            queries.signatures.push(Signature::of(rows));
         }
         queries
     }

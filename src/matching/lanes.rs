@@ -85,9 +85,9 @@ fn overflowing<const ROWS: usize, const BITS: usize>(
 ) -> Lanes {
     #[inline(always)]
     fn add(digit: &mut Lanes, a: Lanes, b: Lanes) -> Lanes {
-        let either = a ^ b;
-        let carry = (a & b) | (either & *digit);
-        *digit = either ^ *digit;
+        // The two share no term, so that AVX-512 does each in one instruction.
+        let carry = (a & b) | ((a | b) & *digit);
+        *digit = *digit ^ a ^ b;
         carry
     }
 

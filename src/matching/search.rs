@@ -3,6 +3,8 @@
 //! With several keys, a mean that reaches the threshold needs one key that reaches it too. So each
 //! of a few keys leads one search, and the others are scored for what it finds.
 
+use std::ops::RangeInclusive;
+
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
@@ -12,8 +14,9 @@ use super::lanes::with_best_vectors;
 use super::scorer::Scorer;
 use super::{Matcher, OnProgress, Pair, TOLERANCE};
 
-/// Queries that visit a tile together, while it is in the cache.
-const BATCH: usize = 512;
+/// Queries that visit a tile together, while it is in the cache. Fetching tiles is the main cost, so
+/// a batch is as large as leaves every thread several.
+const BATCH: RangeInclusive<usize> = 256..=8192;
 
 /// Candidates that a query gathers before they are scored.
 const PENDING: usize = 256;
@@ -42,7 +45,8 @@ pub(super) fn search(
         let search = Search { matcher, left, right, best_only, key, earlier_leads: &leads[..at], lead_floor, index };
         let queries = left.by_shape(key);
         let same_shape = queries.chunk_by(|&a, &b| left.shape(key, a) == left.shape(key, b));
-        let batches: Vec<_> = same_shape.flat_map(|records| records.chunks(BATCH)).collect();
+        let batch = (queries.len() / (6 * rayon::current_num_threads())).clamp(*BATCH.start(), *BATCH.end());
+        let batches: Vec<_> = same_shape.flat_map(|records| records.chunks(batch)).collect();
         let new_worker =
             || (GramHasher::new(), left.keys.iter().map(|_| Scorer::new(matcher.metric)).collect::<Vec<_>>());
         // Batches differ in cost, so they are handed out in small pieces.
