@@ -46,6 +46,7 @@ impl Typing<'_> {
             Expr::Column(name) => Expr::Column(self.table.column(&name)?.into()),
             Expr::Literal(LiteralValue::Dyn(ref number)) => match LiteralValue::Dyn(number.clone()).to_any_value() {
                 Some(AnyValue::Float64(float)) => Number::from_float(float).map_or(node, Number::literal),
+                Some(whole) if whole.is_integer() => lit(Scalar::from(whole.try_extract::<i64>()?)),
                 _ => node,
             },
             Expr::BinaryExpr { left, op, right } => self.binary(own(left), op, own(right))?,
