@@ -149,7 +149,7 @@ impl Context<'_> {
     pub fn reject(&self, before: &Table, after: Table, bad: &[BadValues]) -> Result<Table> {
         let mut rows: Vec<_> = bad.iter().flat_map(|bad| bad.rows.iter().map(move |&row| (row, bad))).collect();
         if rows.is_empty() || self.on_error == OnError::Stop {
-            return BadValues::stop(bad, before).map(|()| after);
+            return BadValues::stop(bad, before).map(|()| after).map_err(suggest_rejecting);
         }
         rows.sort_by_key(|(row, _)| *row);
         rows.dedup_by_key(|(row, _)| *row);
@@ -164,7 +164,7 @@ impl Context<'_> {
 
     pub(crate) fn set_aside(&self, reject: Reject) -> Result<()> {
         match self.on_error {
-            OnError::Stop => return Err(reject.into_error()),
+            OnError::Stop => return Err(suggest_rejecting(reject.into_error())),
             OnError::Reject => self.report().rejects.push(reject),
         }
         Ok(())
@@ -173,4 +173,13 @@ impl Context<'_> {
     fn report(&self) -> MutexGuard<'_, Report> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn suggest_rejecting(error: Error) -> Error {
+    error.each(|problem| {
+        problem
+            .remedy
+            .iter_mut()
+            .for_each(|remedy| remedy.push_str("; `on_error: reject` in a job sets such rows aside"))
+    })
 }

@@ -51,7 +51,7 @@ mod value;
 pub use context::{BadValues, Context, OnError};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Format, Separator};
-pub use job::{Job, TableSpec};
+pub use job::{Job, TableSpec, Variables};
 pub use names::printable;
 pub use polars;
 pub use run::{Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, check, preview, run};

@@ -52,7 +52,9 @@ impl Rule {
         let normalized = |values: &Column| match values.try_str() {
             Some(texts) => texts
                 .iter()
-                .map(|text| Some(self.normalize.apply(text?)).filter(|text| is_present(text)))
+                .map(|text| {
+                    Some(self.normalize.apply(text.filter(|text| is_evidence(text))?)).filter(|text| !text.is_empty())
+                })
                 .collect::<StringChunked>()
                 .with_name(values.name().clone())
                 .into_column(),
@@ -61,14 +63,21 @@ impl Rule {
         let exact = records.evaluate(records.keys(&self.exact)?)?;
         let exact = DataFrame::new(exact.height(), exact.columns().iter().map(normalized).collect())?;
         let texts = key_texts(records, names::as_strs(&self.columns))?;
-        let keys =
-            texts.iter().map(|texts| texts.iter().map(|text| text.filter(|text| is_present(text))).collect()).collect();
+        let keys = texts
+            .iter()
+            .map(|texts| texts.iter().map(|text| text.filter(|text| is_evidence(text))).collect())
+            .collect();
         let matcher = Matcher { metric: self.metric, threshold: self.threshold, normalize: self.normalize };
         Ok(matcher.link(&Records { keys, blocks: blocks(&exact, records.rows())? }, progress))
     }
 }
 
-/// Whether a text says anything. A shared `n/a` is no evidence that two records are one.
+/// A shared placeholder is no sign that two records are one. In this spelling, neither is a name.
+fn is_evidence(text: &str) -> bool {
+    is_present(text) && !["NA", "None", "NaN"].contains(&text.trim())
+}
+
+/// Whether a text says anything.
 pub(super) fn is_present(text: &str) -> bool {
     const PLACEHOLDERS: [&str; 6] = ["", "-", "n/a", "#n/a", "null", "\\n"];
     !PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(text.trim()))

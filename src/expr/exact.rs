@@ -154,8 +154,24 @@ pub fn rounded(values: Expr, dtype: &DataType, places: usize) -> Expr {
     match scale_of(dtype) {
         Some(scale) if scale <= places => values,
         Some(_) => rescaled(values, places, true),
-        None => values.round(places as u32, RoundMode::HalfAwayFromZero),
+        None => values.map(move |values| round_floats(&values, places), typed(DataType::Float64)),
     }
+}
+
+/// Rounds the digits that a float prints as, so that 1.005 gives 1.01.
+fn round_floats(values: &Column, places: usize) -> PolarsResult<Column> {
+    let round = |float: f64| match Number::from_float(float) {
+        Some(number) if usize::from(number.places) > places => {
+            format!("{}e-{places}", number.at_scale(places)?).parse().ok()
+        }
+        _ => None,
+    };
+    let is_tiny = |float: f64| float.abs() < 0.1f64.powi(places as i32 + 1);
+    Ok(values
+        .cast(&DataType::Float64)?
+        .f64()?
+        .apply_values(|float| if is_tiny(float) { 0.0 } else { round(float).unwrap_or(float) })
+        .into_column())
 }
 
 pub fn sum(values: Expr, dtype: &DataType) -> Expr {

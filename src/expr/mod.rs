@@ -1,7 +1,9 @@
 //! SQL expressions, parsed by Polars and then made exact.
 
 pub mod exact;
+mod guard;
 mod parse;
+mod times;
 mod typing;
 
 use std::ops::Range;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use polars::prelude::Expr;
-use sqlparser::ast::{self, BinaryOperator, Ident, UnaryOperator, Value, WindowType};
+use sqlparser::ast::{self, BinaryOperator, UnaryOperator, WindowType};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
 use sqlparser::tokenizer::Token;
@@ -15,13 +15,13 @@ use crate::{Error, Result};
 /// Each operator nests the tree, and the stack is finite.
 const MAX_DEPTH: usize = 200;
 
-/// Polars runs any other function over its whole partition, whatever the order.
-const ORDERED_WINDOWS: [&str; 8] = ["sum", "min", "max", "lag", "lead", "row_number", "rank", "dense_rank"];
+/// Rewording repeats an operand, so nesting it multiplies the text.
+const MAX_REWORDED_BYTES: usize = 100_000;
 
 pub fn parse(sql: &str) -> Result<Expr> {
     let mistake = |problem: &str| {
         Error::job(format!("{} is not an expression that can be used: {problem}", quoted(sql)))
-            .remedy("write SQL, with 'text' in single quotes and \"Column names\" in double quotes")
+            .remedy("write SQL with the functions that the manual lists, 'text' in single quotes and \"Column names\" in double quotes")
             .about(sql)
     };
     let mut tree =
@@ -51,43 +51,71 @@ fn left_operand<'a>(node: &&'a ast::Expr) -> Option<&'a ast::Expr> {
 }
 
 fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
-    let name = |name: String| ast::Expr::Identifier(Ident::with_quote('"', name));
-    match node {
+    use ast::Expr::*;
+    let position = |part: &ast::Expr, whole: &ast::Expr| {
+        let before = format!("length(split_part({whole}, {part}, 1))");
+        format!("CASE WHEN {before} < length({whole}) THEN {before} + 1 WHEN ({whole}) IS NOT NULL THEN 0 END")
+    };
+    let reworded = match &*node {
         // A nested field's column has dots in its name.
-        ast::Expr::CompoundIdentifier(parts) => {
-            *node = name(parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join("."))
-        }
-        ast::Expr::Function(function)
-            if function.args == ast::FunctionArguments::None
-                && function.name.to_string().eq_ignore_ascii_case("user") =>
-        {
-            *node = name(function.name.to_string());
-        }
-        ast::Expr::Function(ast::Function { name, over: Some(WindowType::WindowSpec(window)), .. })
-            if !window.order_by.is_empty() && !ORDERED_WINDOWS.contains(&name.to_string().to_lowercase().as_str()) =>
-        {
-            return ControlFlow::Break(format!("a window with ORDER BY takes one of {}", ORDERED_WINDOWS.join(", ")));
+        CompoundIdentifier(parts) => {
+            format!("\"{}\"", parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join("."))
         }
         // As comparisons, the items meet the column's type by the same rules as everywhere.
-        ast::Expr::InList { expr, list, negated } if !list.is_empty() => {
+        InList { expr, list, negated } if !list.is_empty() => {
             let any = equals_any(expr, list);
-            *node =
-                if *negated { nested(ast::Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(any) }) } else { any };
+            *node = if *negated { nested(UnaryOp { op: UnaryOperator::Not, expr: Box::new(any) }) } else { any };
+            return ControlFlow::Continue(());
         }
+        // Polars gives null for a null.
+        IsTrue(value) => format!("({value}) IS NOT DISTINCT FROM TRUE"),
+        IsFalse(value) => format!("({value}) IS NOT DISTINCT FROM FALSE"),
+        IsNotTrue(value) => format!("({value}) IS DISTINCT FROM TRUE"),
+        IsNotFalse(value) => format!("({value}) IS DISTINCT FROM FALSE"),
+        // Polars takes the part for a pattern, and counts bytes.
+        Position { expr, r#in } => position(expr, r#in),
         // Polars reads a number as 64 bits.
-        ast::Expr::Value(ast::ValueWithSpan { value: Value::Number(text, _), .. })
+        Value(ast::ValueWithSpan { value: ast::Value::Number(text, _), .. })
             if text.len() > 15 || text.contains(['e', 'E']) =>
         {
             let Some(number) = Number::parse(text) else {
                 return ControlFlow::Break(format!("{text} has more than 38 digits"));
             };
-            if let Ok(exact) = syntax_tree(&format!("CAST('{text}' AS DECIMAL(38, {}))", number.places)) {
-                *node = exact;
-            }
+            format!("CAST('{text}' AS DECIMAL(38, {}))", number.places)
         }
-        _ => {}
+        // Polars ignores the order for most functions, and NULLS LAST and ties for the rest.
+        Function(ast::Function { over: Some(WindowType::WindowSpec(window)), .. }) if !window.order_by.is_empty() => {
+            return ControlFlow::Break("a window cannot have ORDER BY".to_owned());
+        }
+        Function(function) => match (function.name.to_string().to_lowercase().as_str(), &arguments(function)[..]) {
+            ("user", []) => format!("\"{}\"", function.name),
+            // Polars guesses the order of day and month.
+            (dtype @ ("date" | "time" | "timestamp" | "datetime"), [value]) => format!("CAST({value} AS {dtype})"),
+            (part @ ("year" | "quarter" | "month" | "day" | "hour" | "minute"), [value]) => {
+                format!("EXTRACT({part} FROM {value})")
+            }
+            ("strpos", [whole, part]) => position(part, whole),
+            _ => return ControlFlow::Continue(()),
+        },
+        _ => return ControlFlow::Continue(()),
+    };
+    match syntax_tree(&reworded) {
+        Ok(tree) if reworded.len() <= MAX_REWORDED_BYTES => *node = nested(tree),
+        _ => return ControlFlow::Break("it nests too deeply".to_owned()),
     }
     ControlFlow::Continue(())
+}
+
+fn arguments(function: &ast::Function) -> Vec<&ast::Expr> {
+    let ast::FunctionArguments::List(list) = &function.args else { return Vec::new() };
+    let value = |argument| {
+        if let &ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(ref value)) = argument {
+            Some(value)
+        } else {
+            None
+        }
+    };
+    list.args.iter().filter_map(value).collect()
 }
 
 fn equals_any(value: &ast::Expr, items: &[ast::Expr]) -> ast::Expr {

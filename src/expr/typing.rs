@@ -3,12 +3,13 @@
 use polars::chunked_array::cast::CastOptions;
 use polars::prelude::*;
 
-use super::exact::{self, Operation, has_label, labelled};
+use super::exact::{self, Operation};
+use super::guard::{guarded, nonzero, unchecked};
+use super::times;
 use crate::names::quoted;
-use crate::value::{Number, Time, scale_of};
-use crate::{Error, Result, Table, texts};
-
-const NONZERO: &str = "nonzero";
+use crate::table::{Spelling, column, widened};
+use crate::value::{Conversion, Number, Time, scale_of};
+use crate::{ColumnType, Error, Result, Table, texts};
 
 /// Past this many places in a product, it pays to see how many its columns really use.
 const MANY_PLACES: usize = 18;
@@ -43,7 +44,10 @@ impl Typing<'_> {
     fn node(&self, node: Expr) -> Result<Expr> {
         let own = Arc::unwrap_or_clone;
         Ok(match node {
-            Expr::Column(name) => Expr::Column(self.table.column(&name)?.into()),
+            Expr::Column(name) => match self.table.column(&name)? {
+                name if self.table.dtype(name)? == &DataType::Float32 => widened(column(name), &DataType::Float64),
+                name => column(name),
+            },
             Expr::Literal(LiteralValue::Dyn(ref number)) => match LiteralValue::Dyn(number.clone()).to_any_value() {
                 Some(AnyValue::Float64(float)) => Number::from_float(float).map_or(node, Number::literal),
                 Some(whole) if whole.is_integer() => lit(Scalar::from(whole.try_extract::<i64>()?)),
@@ -52,7 +56,10 @@ impl Typing<'_> {
             Expr::BinaryExpr { left, op, right } => self.binary(own(left), op, own(right))?,
             Expr::Ternary { predicate, truthy, falsy } => {
                 let holds = own(predicate.clone()).fill_null(lit(false));
-                when(own(predicate)).then(guarded(own(truthy), &holds)).otherwise(guarded(own(falsy), &holds.not()))
+                let branches = self.alike(vec![own(truthy), own(falsy)])?;
+                when(own(predicate))
+                    .then(guarded(branches[0].clone(), &holds))
+                    .otherwise(guarded(branches[1].clone(), &holds.not()))
             }
             Expr::Cast { expr, dtype: DataTypeExpr::Literal(dtype), options } => {
                 self.cast(own(expr), dtype, options)?
@@ -106,6 +113,38 @@ impl Typing<'_> {
                 |values| Ok(texts(&values)?.into_column()),
                 |_, field| Ok(Field::new(field.name().clone(), DataType::String)),
             ),
+        })
+    }
+
+    /// Values that may each become the result, in types that lose none of them.
+    fn alike(&self, values: Vec<Expr>) -> Result<Vec<Expr>> {
+        let types = values.iter().map(|expr| self.dtype(expr)).collect::<Result<Vec<_>>>()?;
+        let each = |convert: &dyn Fn(Expr) -> Result<Expr>| {
+            values
+                .iter()
+                .zip(&types)
+                .map(|(expr, dtype)| if dtype.is_null() { Ok(expr.clone()) } else { convert(expr.clone()) })
+                .collect::<Result<Vec<_>>>()
+        };
+        if types.iter().any(is_time) {
+            return each(&|expr| self.time(expr)).or_else(|_| each(&|expr| self.text(expr)));
+        }
+        if !types.iter().any(DataType::is_numeric) {
+            return Ok(values);
+        }
+        for (expr, _) in values.iter().zip(&types).filter(|(_, dtype)| dtype.is_string()) {
+            let is_blank = matches!(expr, Expr::Column(name) if self.table.null_count(name)? == self.table.rows());
+            if !is_blank && !self.holds_numbers(expr)? {
+                return each(&|expr| self.text(expr));
+            }
+        }
+        let is_unsigned = types.contains(&DataType::UInt64);
+        each(&|expr| {
+            if is_unsigned && self.dtype(&expr)?.is_integer() {
+                Ok(exact::rescaled(expr, 0, true))
+            } else {
+                self.number(expr)
+            }
         })
     }
 
@@ -172,24 +211,22 @@ impl Typing<'_> {
         let days = |expr: Expr| expr.to_physical().cast(DataType::Int64);
         Ok(match (self.dtype(&left)?, self.dtype(&right)?) {
             (DataType::Date, DataType::Date) if op == Operator::Minus => days(left) - days(right),
-            (DataType::Date, dtype) if dtype.is_integer() => {
-                binary_expr(days(left), op, right).strict_cast(DataType::Int32).cast(DataType::Date)
-            }
+            (DataType::Date, dtype) if dtype.is_integer() => times::from_days(
+                if op == Operator::Plus { Operation::Add } else { Operation::Subtract }.of(days(left), right),
+            ),
             (dtype, other) if other.is_numeric() => {
                 return Err(Error::job(format!("a number cannot be added to a value of type {dtype}"))
                     .remedy("add an interval, such as INTERVAL '1 day'"));
             }
-            _ => binary_expr(left, op, right),
+            _ => binary_expr(self.in_zone_of(left.clone(), &right)?, op, self.in_zone_of(right, &left)?),
         })
     }
 
     fn comparison(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
         let types = [self.dtype(&left)?, self.dtype(&right)?];
         let is_order = matches!(op, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq);
-        let is_date_literal = |expr: &Expr| {
-            text_literal(expr)
-                .is_some_and(|text| Time::parse(text, None, false).is_some_and(|time| time.resolve(None).is_some()))
-        };
+        let is_date_literal =
+            |expr: &Expr| text_literal(expr).and_then(|text| Time::parse(text, None, false)?.resolve(None)).is_some();
         let meets_dates = |ours: &Expr, theirs: &Expr| -> Result<bool> {
             let is_whole_column = matches!(ours, Expr::Column(_)) && self.dtype(ours)?.is_integer();
             Ok(is_date_literal(theirs) && is_whole_column
@@ -198,30 +235,39 @@ impl Typing<'_> {
         let both = |convert: fn(&Self, Expr) -> Result<Expr>| {
             Ok::<_, Error>((convert(self, left.clone())?, convert(self, right.clone())?))
         };
+        let has_number = types.iter().any(DataType::is_numeric);
         let (left, right) = if types.iter().any(is_time) || meets_dates(&left, &right)? || meets_dates(&right, &left)? {
             let (left, right) = both(Self::time)?;
             (self.in_zone_of(left.clone(), &right)?, self.in_zone_of(right, &left)?)
-        } else if types.iter().any(DataType::is_numeric) && types.iter().any(DataType::is_string) {
-            let are_numbers = both(Self::number);
-            let (text, is_code) =
-                (both(Self::text), !is_order && !self.is_amount_column(&left)? && !self.is_amount_column(&right)?);
-            let is_literal = text_literal(&left).or(text_literal(&right)).is_some();
-            let are_codes = self.is_clashing(&left)? || self.is_clashing(&right)?;
-            if is_code && (!is_literal || are_codes || are_numbers.is_err()) { text? } else { are_numbers? }
+        } else if !types.iter().any(DataType::is_string) || types.iter().any(DataType::is_null) {
+            (left, right)
+        } else if (is_order || has_number) && (self.holds_numbers(&left)? || self.holds_numbers(&right)?)
+            || is_order && has_number
+        {
+            both(Self::number)?
+        } else if has_number {
+            // Equality with a literal is by value, unless the column's spellings are codes.
+            let is_literal = text_literal(&left).or(text_literal(&right)).and_then(Number::parse).is_some();
+            both(if is_literal && !self.is_clashing(&left)? && !self.is_clashing(&right)? {
+                Self::number
+            } else {
+                Self::text
+            })?
         } else {
             (left, right)
         };
         Ok(binary_expr(left, op, right))
     }
 
-    fn is_amount_column(&self, expr: &Expr) -> Result<bool> {
-        Ok(
-            matches!(expr, Expr::Column(name) if self.table.dtype(name)?.is_string() && self.table.looks_like_amounts(name)?),
-        )
+    /// Whether it is a column of text that is meant to hold numbers.
+    fn holds_numbers(&self, expr: &Expr) -> Result<bool> {
+        let Expr::Column(name) = expr else { return Ok(false) };
+        Ok(self.table.dtype(name)?.is_string()
+            && (self.table.looks_like_amounts(name)? || self.table.holds_plain_numbers(name)?))
     }
 
     fn is_clashing(&self, expr: &Expr) -> Result<bool> {
-        Ok(matches!(expr, Expr::Column(name) if self.table.is_spelled(name, crate::table::Spelling::CLASHING)?))
+        Ok(matches!(expr, Expr::Column(name) if self.table.is_spelled(name, Spelling::CLASHING)?))
     }
 
     /// A date or a time without a zone that meets an instant is taken as UTC.
@@ -232,17 +278,33 @@ impl Typing<'_> {
         })
     }
 
-    fn cast(&self, expr: Expr, target: DataType, options: CastOptions) -> Result<Expr> {
+    fn cast(&self, mut expr: Expr, target: DataType, options: CastOptions) -> Result<Expr> {
+        let target = if target == DataType::Int32 { DataType::Int64 } else { target };
         let (source, strict) = (self.dtype(&expr)?, options.is_strict());
-        let expr = match scale_of(&target) {
-            Some(scale) if source.is_decimal() || source.is_float() || source.is_string() && target.is_decimal() => {
+        if let Expr::Column(name) = &expr {
+            expr = match (
+                target.is_numeric() && source.is_string(),
+                is_time(&target) && (source.is_string() || source.is_integer()),
+                strict,
+            ) {
+                (true, _, true) => self.table.as_number(name)?,
+                (true, _, false) => self.table.or_null(Conversion::to(ColumnType::Decimal, self.table, name)?)?,
+                (_, true, true) => self.table.as_time(name)?,
+                (_, true, false) => self.table.or_null(Conversion::to_times(self.table, name, true)?)?,
+                _ => expr,
+            };
+        }
+        let expr = match (scale_of(&target), self.dtype(&expr)?) {
+            (Some(scale), source) if source.is_decimal() || source.is_float() || source.is_string() => {
                 exact::rescaled(expr, scale, strict)
             }
-            None if target.is_string() => self.text(expr)?,
-            None if is_time(&target) && (source.is_string() || source.is_integer()) => match (&expr, strict) {
-                (Expr::Column(name), false) => self.table.as_time_or_null(name)?,
-                _ => self.time(expr)?,
-            },
+            (None, _) if target.is_string() => self.text(expr)?,
+            (None, DataType::String) if is_time(&target) => {
+                times::parsed(expr.clone(), self.table.convention_of(&expr).dates, strict)
+            }
+            (None, DataType::Datetime(_, Some(_))) if target.is_date() || target == DataType::Time => {
+                expr.dt().replace_time_zone(None, lit("raise"), NonExistent::Raise)
+            }
             _ => expr,
         };
         Ok(expr.cast_with_options(target, options))
@@ -250,7 +312,7 @@ impl Typing<'_> {
 
     fn aggregate(&self, aggregate: AggExpr) -> Result<Expr> {
         let numeric = |input: Arc<Expr>, compute: &dyn Fn(Expr, &DataType) -> Expr| {
-            let input = Arc::unwrap_or_clone(input);
+            let input = self.for_each_row(Arc::unwrap_or_clone(input));
             let values = if self.dtype(&input)?.is_duration() { input } else { self.number(input)? };
             Ok(compute(values.clone(), &self.dtype(&values)?))
         };
@@ -271,6 +333,16 @@ impl Typing<'_> {
         }
     }
 
+    /// Polars would aggregate a constant once, rather than once for each row.
+    fn for_each_row(&self, expr: Expr) -> Expr {
+        let Some(any) = self.table.schema().iter_names().next().filter(|_| expr.clone().meta().root_names().is_empty())
+        else {
+            return expr;
+        };
+        let repeat = |columns: &mut [Column]| Ok(columns[1].new_from_index(0, columns[0].len()));
+        column(any).map_many(repeat, &[expr], |_, fields| Ok(fields[1].clone()))
+    }
+
     fn function(&self, mut input: Vec<Expr>, function: FunctionExpr) -> Result<Expr> {
         use FunctionExpr::*;
         let mut convert = |count: usize, convert: &dyn Fn(Expr) -> Result<Expr>| {
@@ -281,55 +353,36 @@ impl Typing<'_> {
                 let values = self.number(input.remove(0))?;
                 return Ok(exact::rounded(values.clone(), &self.dtype(&values)?, *decimals as usize));
             }
-            Abs | Floor | Ceil | Sign | Truncate { .. } | CumSum { .. } => convert(1, &|expr| self.number(expr))?,
+            Abs | Floor | Ceil | Sign | Truncate { .. } => {
+                convert(1, &|expr| Ok(Operation::Add.of(self.number(expr)?, lit(Scalar::from(0i64)))))?
+            }
             Pow(_) | Log | Log1p | Exp | Trigonometry(_) | Atan2 | Correlation { .. } | Quantile { .. } => {
                 convert(usize::MAX, &|expr| Ok(self.number(expr)?.cast(DataType::Float64)))?;
             }
-            TemporalExpr(_) => convert(1, &|expr| self.time(expr))?,
+            TemporalExpr(function) => {
+                convert(1, &|expr| self.time(expr))?;
+                let has_clock = |offset: &Expr| {
+                    text_literal(offset)
+                        .is_some_and(|offset| Duration::try_parse(offset).is_ok_and(|offset| !offset.is_full_days()))
+                };
+                if *function == TemporalFunction::OffsetBy && self.dtype(&input[0])?.is_date() && has_clock(&input[1]) {
+                    input[0] = input[0].clone().cast(DataType::Datetime(TimeUnit::Microseconds, None));
+                }
+            }
             StringExpr(StringFunction::ConcatHorizontal { .. }) => convert(usize::MAX, &|expr| self.text(expr))?,
             StringExpr(_) => convert(1, &|expr| self.text(expr))?,
-            Coalesce | MaxHorizontal | MinHorizontal => {
-                let types = input.iter().map(|expr| self.dtype(expr)).collect::<Result<Vec<_>>>()?;
-                if types.iter().any(DataType::is_numeric)
-                    && types.iter().any(DataType::is_string)
-                    && input.iter().all(|expr| text_literal(expr).is_none())
-                {
+            Coalesce => input = self.alike(input)?,
+            MaxHorizontal | MinHorizontal => {
+                convert(usize::MAX, &|expr| {
+                    if let Expr::Column(name) = &expr { self.table.as_ordered(name) } else { Ok(expr) }
+                })?;
+                if input.iter().any(|expr| self.dtype(expr).is_ok_and(|dtype| dtype.is_numeric())) {
                     input = input.into_iter().map(|expr| self.number(expr)).collect::<Result<_>>()?;
-                } else if types.iter().any(is_time) {
-                    input = input.into_iter().map(|expr| self.time(expr)).collect::<Result<_>>()?;
                 }
+                input = self.alike(input)?;
             }
             _ => {}
         }
         Ok(Expr::Function { input, function })
     }
-}
-
-/// The divisor, which fails where it is zero and `matters`.
-fn nonzero(divisor: Expr, matters: Expr) -> Expr {
-    let check = |columns: &mut [Column]| {
-        let is_zero = columns[0].as_materialized_series().to_physical_repr().equal(0)?;
-        polars_ensure!(!(&is_zero & columns[1].bool()?).any(), ComputeError: exact::BY_ZERO);
-        let is_broadcast = columns[0].len() == 1 && columns[1].len() != 1;
-        Ok(if is_broadcast { columns[0].new_from_index(0, columns[1].len()) } else { columns[0].clone() })
-    };
-    labelled(divisor.map_many(check, &[matters], |_, fields| Ok(fields[0].clone())), NONZERO)
-}
-
-/// Polars computes every branch for every row, so a zero divisor may fail only where `condition` holds.
-fn guarded(branch: Expr, condition: &Expr) -> Expr {
-    change_checks(branch, |divisor, matters| nonzero(divisor, matters.and(unchecked(condition.clone()))))
-}
-
-fn unchecked(expr: Expr) -> Expr {
-    change_checks(expr, |divisor, _| divisor)
-}
-
-fn change_checks(expr: Expr, change: impl Fn(Expr, Expr) -> Expr) -> Expr {
-    expr.map_expr(|node| match &node {
-        Expr::AnonymousFunction { input, .. } if has_label(&node, NONZERO) => {
-            change(input[0].clone(), input[1].clone())
-        }
-        _ => node,
-    })
 }

@@ -58,6 +58,14 @@ impl Job {
                     .map(|check| check.map_err(|error| error.within(&format!("table {}", quoted(name))))),
             );
         }
+        let pipes = self
+            .tables
+            .values()
+            .filter(|table| matches!(&*table.origin, Origin::Read(read) if read.is_standard_input()));
+        let twice = || {
+            Error::job("standard input can be read only once").remedy("read it as one table, and use that with `from`")
+        };
+        checks.extend(pipes.skip(1).map(|table| Err(table.origin.locate(twice()))));
         checks.push(self.waves().map(drop));
         Error::all(checks).map(drop)
     }

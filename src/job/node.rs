@@ -40,7 +40,7 @@ impl Node {
             let (event, span) = event.map_err(|error| {
                 let at = error.marker().byte_offset().unwrap_or(0);
                 Error::job(format!("the job is not valid YAML: {}", error.info()))
-                    .remedy("check the indentation, and put quotes around values with `${`, `: `, commas or a leading quote")
+                    .remedy("check the indentation, and put quotes around values with `${`, `: `, commas, a leading quote, or a lone `-`")
                     .at(&(at..at))
             })?;
             let span = span.byte_range().unwrap_or_default();

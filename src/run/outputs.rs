@@ -23,16 +23,14 @@ pub fn with_rejects_files(job: &Job) -> Job {
     let mut complete = job.clone();
     for (name, table) in job.tables.iter().filter(|(_, table)| table.on_error == OnError::Reject) {
         let rejects = format!("{name}.{REJECTS}");
-        if !job
-            .tables
-            .values()
-            .any(|other| !other.writes.is_empty() && other.origin.inputs().contains(&rejects.as_str()))
-        {
-            let first_output = table.writes.iter().chain(job.tables.values().flat_map(|other| &other.writes)).next();
-            let folder = first_output.and_then(|write| write.path.parent()).unwrap_or(Path::new(""));
-            let file = format!("{}.{REJECTS}.csv", name.replace(['/', '\\'], "_"));
-            complete = complete
-                .table(&format!("rejects of {name}"), TableSpec::from_tables(&[&rejects]).write(folder.join(file)));
+        let writes = || job.tables.values().flat_map(|other| &other.writes);
+        let folder = table.writes.iter().chain(writes()).next().and_then(|write| write.path.parent());
+        let path = folder.unwrap_or(Path::new("")).join(format!("{}.csv", rejects.replace(['/', '\\'], "_")));
+        let keeps_all = |other: &TableSpec| {
+            !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&rejects.as_str())
+        };
+        if !job.tables.values().any(keeps_all) && writes().all(|write| write.path != path) {
+            complete = complete.table(&format!("rejects of {name}"), TableSpec::from_tables(&[&rejects]).write(path));
         }
     }
     complete

@@ -70,6 +70,7 @@ impl Maker<'_> {
             };
         }
         Error::gather(errors)?;
+        ledger.rejects.sort_by(|a, b| (&a.place.source, a.place.number).cmp(&(&b.place.source, b.place.number)));
         tables.push((name.to_owned(), table));
         tables.push((format!("{name}.{REJECTS}"), Table::from_frame(self.store, Reject::frame(&ledger.rejects)?)?));
         Ok(Made { tables, summary: TableSummary { name: name.to_owned(), steps: ledger.steps } })

@@ -69,6 +69,18 @@ impl DatabaseUrl {
             .about("database")
     }
 
+    /// The drivers time out only while they reach a server, not while they wait for it to speak.
+    pub(super) fn connect<T: Send + 'static>(
+        &self,
+        timeout: Duration,
+        connect: impl FnOnce() -> Result<T, String> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        std::thread::spawn(move || _ = sender.send(connect()));
+        let silence = || Err(format!("no answer in {} seconds", timeout.as_secs()));
+        receiver.recv_timeout(timeout).unwrap_or_else(|_| silence()).map_err(|cause| self.unreachable(cause))
+    }
+
     pub(super) fn failed(&self, cause: impl fmt::Display) -> Error {
         Error::data(format!("reading from {self} failed: {cause}"))
             .remedy("check the table or the query, and the user's right to read it")

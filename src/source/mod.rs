@@ -20,6 +20,8 @@ pub use database::DatabaseUrl;
 pub(crate) use files::Files;
 
 use self::database::Server;
+use crate::format::STANDARD_STREAM;
+use crate::table::Convention;
 use crate::{ColumnType, Context, DateOrder, Error, Format, Mark, Result, Separator, Table};
 
 /// Where a table's rows come from: `path` or `database`, with the options for it.
@@ -129,8 +131,18 @@ impl Read {
                 }
             }
         };
-        (table.traits.decimal, table.traits.dates) = (self.decimal, self.dates);
+        if table.traits.conventions.values().all(|convention| *convention == Convention::default()) {
+            table.set_convention(self.convention());
+        }
         typing::apply_stated(self, table, context)
+    }
+
+    fn convention(&self) -> Convention {
+        Convention { decimal: self.decimal, dates: self.dates, ..Convention::default() }
+    }
+
+    pub(crate) fn is_standard_input(&self) -> bool {
+        self.path.iter().any(|path| path == Path::new(STANDARD_STREAM))
     }
 
     fn format_of(&self, path: &Path) -> Result<Format> {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use indexmap::IndexMap;
-use mongodb::bson::{Bson, RawBsonRef, RawDocument, RawDocumentBuf, doc, spec::BinarySubtype};
+use mongodb::bson::{Bson, Document, RawBsonRef, RawDocument, RawDocumentBuf, doc, spec::BinarySubtype};
 use mongodb::options::ClientOptions;
 use mongodb::sync::Client;
 
@@ -16,6 +16,8 @@ use crate::{ColumnType, Context, Error, Result, Table};
 
 /// Documents that use data as field names would otherwise give a column for each.
 const MAX_COLUMNS: usize = 16_384;
+
+const SAMPLE_DOCUMENTS: i32 = 1000;
 
 pub(super) fn check(read: &Read) -> Result<()> {
     if read.table.is_none() {
@@ -54,19 +56,25 @@ pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<
     let mut stages: Vec<_> = read.filter.iter().map(|filter| doc! { "$match": filter }).collect();
     stages.extend(read.pipeline.clone().unwrap_or_else(|| vec![doc! { "$sort": { "_id": 1 } }]));
     let collection = database.collection::<RawDocumentBuf>(name);
-    let mut cursor = collection.aggregate(stages).allow_disk_use(true).run().map_err(failed)?;
-
-    let mut flat = Flattener {
-        rows: Rows::new(context, name, "document"),
-        columns: IndexMap::new(),
-        path: String::new(),
-        text: String::new(),
+    let read_all = |stages: Vec<Document>| {
+        let mut cursor = collection.aggregate(stages).allow_disk_use(true).run().map_err(failed)?;
+        let rows = Rows::new(context, name, "document");
+        let mut flat = Flattener { rows, columns: IndexMap::new(), path: String::new(), text: String::new() };
+        while cursor.advance().map_err(failed)? {
+            flat.document(cursor.current()).map_err(|error| error.within(&quoted(name)))?;
+            flat.rows.end_row()?;
+        }
+        if flat.columns.is_empty() {
+            flat.columns.insert("_id".to_owned(), Seen::default());
+        }
+        flat.rows.finish(&flat.columns.into_iter().map(|(name, seen)| (name, seen.kind())).collect::<Vec<_>>())
     };
-    while cursor.advance().map_err(failed)? {
-        flat.document(cursor.current()).map_err(|error| error.within(&quoted(name)))?;
-        flat.rows.end_row()?;
+    let table = read_all(stages)?;
+    if table.rows() > 0 || read.pipeline.is_some() {
+        return Ok(table);
     }
-    flat.rows.finish(&flat.columns.into_iter().map(|(name, seen)| (name, seen.kind())).collect::<Vec<_>>())
+    // The later steps need columns, even on a day when the filter finds nothing.
+    read_all(vec![doc! { "$sort": { "_id": -1 } }, doc! { "$limit": SAMPLE_DOCUMENTS }])?.without_rows()
 }
 
 /// The kinds of value that a field has held.

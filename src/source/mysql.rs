@@ -22,9 +22,8 @@ pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<
     if !address.query_pairs().any(|(name, _)| name == "prefer_socket" || name == "socket") {
         address.query_pairs_mut().append_pair("prefer_socket", "false");
     }
-    let options =
-        build_opts(address.as_str()).map_err(|cause| url.invalid(cause))?.tcp_connect_timeout(Some(CONNECT_TIMEOUT));
-    let mut connection = Conn::new(options).map_err(|cause| url.unreachable(said(&cause)))?;
+    let options = build_opts(address.as_str()).map_err(|cause| url.invalid(cause))?;
+    let mut connection = url.connect(CONNECT_TIMEOUT, move || Conn::new(options).map_err(|cause| said(&cause)))?;
     let (query, described) = describe(&mut connection, read).map_err(|cause| url.failed(said(&cause)))?;
     drop(connection);
     if described.is_empty() {

@@ -41,12 +41,10 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
     let plan = LazyFrame::scan_parquet(PlRefPath::try_from_path(&file.path)?, options)?;
     let places = Places::new(context.store, &file.name, "row");
     Table::from_plan(context.store, plan)?.map(|frame, first| {
-        let plain = |column: &Column| {
-            if column.dtype().is_categorical() || column.dtype().is_enum() {
-                column.cast(&DataType::String)
-            } else {
-                Ok(column.clone())
-            }
+        let plain = |column: &Column| match column.dtype() {
+            DataType::Extension(..) => Ok(column.as_materialized_series().to_storage().clone().into_column()),
+            dtype if dtype.is_categorical() || dtype.is_enum() => column.cast(&DataType::String),
+            _ => Ok(column.clone()),
         };
         let mut columns = frame.columns().iter().map(plain).collect::<PolarsResult<Vec<_>>>()?;
         columns.push(places.column(first + 1..=first + frame.height()));

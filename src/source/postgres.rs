@@ -19,10 +19,8 @@ const PRIMARY_KEY: &str = "SELECT attname::text FROM pg_index JOIN pg_attribute 
     WHERE indisprimary AND indrelid = $1::text::regclass ORDER BY array_position(indkey::int2[], attnum)";
 
 pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<Table> {
-    let (mut config, tls) = rewrite_tls_args(&url.parsed()?).map_err(|cause| url.invalid(cause))?;
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(CONNECT_TIMEOUT);
-    }
+    let (config, tls) = rewrite_tls_args(&url.parsed()?).map_err(|cause| url.invalid(cause))?;
+
     match tls {
         Some(tls) => read_over(tls, config, read, url, context),
         None => read_over(NoTls, config, read, url, context),
@@ -37,7 +35,9 @@ where
         + Sync
         + 'static,
 {
-    let mut client = config.connect(tls.clone()).map_err(|cause| url.unreachable(explain(&cause)))?;
+    let (timeout, probe) =
+        (config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT), (config.clone(), tls.clone()));
+    let mut client = url.connect(timeout, move || probe.0.connect(probe.1).map_err(|cause| explain(&cause)))?;
     let (query, columns) = describe(&mut client, read).map_err(|cause| url.failed(explain(&cause)))?;
     drop(client);
 

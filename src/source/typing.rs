@@ -4,7 +4,7 @@ use polars::prelude::*;
 
 use super::Read;
 use crate::names::{counted, quoted};
-use crate::value::{Conversion, Number, Plain, Time};
+use crate::value::{Amount, Conversion, Number, Plain, Reading, Time};
 use crate::{BadValues, ColumnType, Context, Result, Table};
 
 /// Applies `types`.
@@ -23,7 +23,8 @@ pub(super) fn apply_stated(read: &Read, table: Table, context: &Context) -> Resu
     context.reject(&table, table.with_columns(converted)?, &bad)
 }
 
-/// Types the given columns of text, where every value is a boolean, a time or a number with an exponent.
+/// Types the given columns of text, where every value is a boolean, a time, or a number that
+/// has an exponent or grouped digits.
 pub(super) fn infer(table: Table, names: &[&str], context: &Context) -> Result<Table> {
     let mut converted = Vec::new();
     for name in names {
@@ -34,7 +35,7 @@ pub(super) fn infer(table: Table, names: &[&str], context: &Context) -> Result<T
             Ok(!sample.is_empty() && sample.iter().all(|text| is_one(text)) && !table.survey(all_fit)?.contains(&false))
         };
         let conversion = if !sample.is_empty()
-            && sample.iter().all(|text| Time::parse(text, table.traits.dates, false).is_some())
+            && sample.iter().all(|text| Time::parse(text, table.traits.convention(name).dates, false).is_some())
         {
             Conversion::to_times(&table, name, false)?
         } else if all_are(&|text| text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false"))? {
@@ -53,20 +54,35 @@ pub(super) fn infer(table: Table, names: &[&str], context: &Context) -> Result<T
             } else {
                 exact
             }
+        } else if all_are(&is_bare_amount)? && !all_are(&|text| !is_grouped_or_bracketed(text))? {
+            Conversion::to(ColumnType::Decimal, &table, name)?
         } else {
             continue;
         };
         if conversion.is_unsettled {
-            context.note(format!(
-                "{} stays text: its dates could have the day or the month first, so set `dates`",
-                quoted(name)
-            ));
+            let BadValues { problem, remedy, .. } = conversion.bad;
+            context.note(format!("{} stays text, since a value {problem}: {remedy}", quoted(name)));
         } else if conversion.bad.rows.is_empty() {
             note_missing(context, name, conversion.missing);
             converted.push(conversion.expr);
         }
     }
     table.with_columns(converted)
+}
+
+/// A number with no currency, and no plus sign or leading zero that would mark a code.
+fn is_bare_amount(text: &str) -> bool {
+    let is_code = text.starts_with('+') || text.starts_with('0') && text[1..].starts_with(|c: char| c.is_ascii_digit());
+    !is_code
+        && text.contains(|c: char| c.is_ascii_digit())
+        && Amount::parse(text).is_some_and(|amount| amount.currency.is_empty())
+}
+
+/// `1,200.50`, `1,200,000` or `(3.25)`. Addresses and phone numbers are grouped too, but have no fraction or comma.
+fn is_grouped_or_bracketed(text: &str) -> bool {
+    let is_amount = |number: Number| number.places > 0 || text.contains([',', '−']);
+    Plain::parse(text).is_none()
+        && matches!(Amount::parse(text), Some(Amount { reading: Reading::Sure(number, _), .. }) if is_amount(number))
 }
 
 /// `1.5e-05` has one. `12e3` is a code.

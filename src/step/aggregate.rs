@@ -1,6 +1,6 @@
 use std::fmt;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use polars::prelude::*;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
@@ -59,7 +59,7 @@ impl Step for Aggregate {
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
-        let by = table.columns(&self.by)?;
+        let by = Vec::from_iter(table.columns(&self.by)?.into_iter().collect::<IndexSet<_>>());
         let keys = table.keys(&by)?;
         let compile = |(name, sql): (&String, &String)| {
             ensure(!by.contains(name), name, "is also in `by`", "give the result another name")?;
@@ -76,6 +76,10 @@ impl Step for Aggregate {
         let mut groups = grouped(&table, &keys, &values)
             .map_err(|error| self.blame(&table, &by, &keys, &values).unwrap_or(error))?;
         groups.traits.groups = by;
+        groups
+            .traits
+            .conventions
+            .extend(self.values.keys().cloned().zip(values.iter().map(|values| table.convention_of(values))));
         self.values
             .keys()
             .zip(&values)

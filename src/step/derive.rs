@@ -1,8 +1,10 @@
 use indexmap::IndexMap;
+use polars::prelude::Expr;
 use serde::Deserialize;
 
 use super::Step;
 use crate::expr::{self, exact};
+use crate::table::column;
 use crate::{Context, Error, Result, Table};
 
 /// New columns from SQL expressions, each of which may use those before it.
@@ -22,12 +24,20 @@ impl Step for Derive {
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
         self.0.iter().try_fold(table, |table, (name, sql)| {
             let name = table.target(name)?;
-            let values = expr::compile(sql, &table)?.alias(&name);
-            exact::trim_quotients(
-                expr::by_row(sql, &table, |table| table.with_columns(vec![values.clone()]))?,
-                &name,
-                &values,
-            )
+            let values = expr::compile(sql, &table)?;
+            let convention = table.convention_of(&values);
+            let columns = match &values {
+                Expr::Column(copied) => table
+                    .with_spellings(&[(copied.to_string(), name.clone())])
+                    .into_iter()
+                    .map(|(old, new)| column(&old).alias(new))
+                    .collect(),
+                _ => vec![values.clone().alias(&name)],
+            };
+            let mut table = expr::by_row(sql, &table, |table| table.with_columns(columns.clone()))?;
+            table.traits.conventions.insert(name.clone(), convention);
+            table.traits.partial.retain(|(partial, _)| *partial != name);
+            exact::trim_quotients(table, &name, &values)
         })
     }
 }

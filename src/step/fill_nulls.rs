@@ -5,9 +5,9 @@ use super::sort::Order;
 use super::{Step, ensure};
 use crate::expr::exact::{self, Operation};
 use crate::names::{counted, quoted};
-use crate::table::{ROW, column, common_type};
+use crate::table::{Convention, ROW, Spelling, column, common_type, widened};
 use crate::value::{Conversion, Number, scale_of};
-use crate::{ColumnType, Context, Error, Result, Table};
+use crate::{ColumnType, Context, Error, Mark, Result, Table};
 
 /// Fills missing values. With `by`, `order_by` or a median it holds its columns in memory.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -71,13 +71,27 @@ impl Step for FillNulls {
     }
 }
 
+fn within(expr: Expr, by: &[Expr]) -> PolarsResult<Expr> {
+    if by.is_empty() { Ok(expr) } else { expr.over(by) }
+}
+
+impl Fill {
+    /// For the methods that carry a neighbour's value over.
+    fn carry(self, values: Expr, by: &[Expr]) -> Option<PolarsResult<Expr>> {
+        let strategy = match self {
+            Self::Forward => FillNullStrategy::Forward(None),
+            Self::Backward => FillNullStrategy::Backward(None),
+            _ => return None,
+        };
+        Some(within(values.fill_null_with_strategy(strategy), by))
+    }
+}
+
 impl FillNulls {
     fn fill(&self, mut table: Table, name: &str) -> Result<Table> {
         let computes = |fill: &Fill| matches!(fill, Fill::Mean | Fill::Median | Fill::Interpolate);
         if self.with.iter().any(computes) && !table.dtype(name)?.is_numeric() {
             table = table.with_columns(vec![table.as_number(name)?])?;
-        } else if table.key(name)? != column(name) {
-            table = table.with_columns(vec![table.key(name)?])?;
         }
         let dtype = table.dtype(name)?.clone();
         let order = Order::new(&table, &self.order_by, false)?;
@@ -94,17 +108,31 @@ impl FillNulls {
         let widest = types
             .iter()
             .fold(dtype.clone(), |ours, theirs| if is_blank { theirs.clone() } else { common_type(&ours, theirs) });
-        let choices: Vec<_> =
-            std::iter::once(column(name)).chain(fills).map(|values| values.strict_cast(widest.clone())).collect();
-        let filled = coalesce(&choices).alias(name);
+        let choices: Vec<_> = std::iter::once(column(name))
+            .chain(fills)
+            .map(|values| if widest.is_float() { widened(values, &widest) } else { values.strict_cast(widest.clone()) })
+            .collect();
+        let mut filled = vec![coalesce(&choices).alias(name)];
+        let spelling = Spelling::column(name);
+        if table.schema().contains(&spelling) {
+            // A value that is carried to another row keeps its spelling. A new one has none.
+            let own = when(column(name).is_not_null())
+                .then(column(&spelling).fill_null(lit(scale_of(&dtype).unwrap_or(0) as u8)))
+                .otherwise(lit(NULL));
+            let by = table.keys(&self.by)?;
+            let carried = self.with.iter().map_while(|fill| fill.carry(own.clone(), &by));
+            filled.push(
+                coalesce(&std::iter::once(Ok(own.clone())).chain(carried).collect::<PolarsResult<Vec<_>>>()?)
+                    .cast(DataType::UInt8)
+                    .alias(spelling),
+            );
+        }
 
-        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None), true).with_column(filled);
+        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None), true).with_columns(filled);
         if !order.keys.is_empty() {
             plan = plan.sort([ROW], SortMultipleOptions::default());
         }
-        // Filling from other rows would leave a spelling beside the wrong value.
-        let table =
-            table.derived(plan.drop(by_name([ROW.to_owned(), crate::table::Spelling::column(name)], false, false)))?;
+        let table = table.derived(plan.drop(by_name([ROW], true, false)))?;
         match (self.round, scale_of(&dtype)) {
             (None, Some(scale)) if self.with.iter().any(computes) => exact::trim(table, name, scale),
             _ => Ok(table),
@@ -114,7 +142,7 @@ impl FillNulls {
     /// What one method would put in each row.
     fn filling(&self, fill: Fill, table: &Table, name: &str, order: &Order) -> Result<Expr> {
         let (values, dtype, by) = (column(name), table.dtype(name)?, table.keys(&self.by)?);
-        let within = |expr: Expr| if by.is_empty() { Ok(expr) } else { expr.over(&by) };
+        let within = |expr: Expr| within(expr, &by);
         let before = |values: Expr| within(values.fill_null_with_strategy(FillNullStrategy::Forward(None)));
         let after = |values: Expr| within(values.fill_null_with_strategy(FillNullStrategy::Backward(None)));
         let overall = |statistic: Expr| -> Result<Expr> {
@@ -175,7 +203,7 @@ fn constant(value: &str, table: &Table, name: &str) -> Result<Expr> {
         _ => return Ok(lit(value).strict_cast(dtype.clone())),
     };
     let mut cell = table.derived(df!("value" => [value])?.lazy())?;
-    cell.traits.decimal = None;
+    cell.set_convention(Convention { decimal: Some(Mark::Point), ..table.traits.convention(name) });
     let typed = cell.evaluate(vec![Conversion::to(target, &cell, "value")?.expr])?.columns()[0].clone();
     if typed.has_nulls() {
         let problem = format!("{} does not fit column {}, whose type is {dtype}", quoted(value), quoted(name));

@@ -94,13 +94,16 @@ impl Step for FuzzyJoin {
             .find(|name| taken.iter().all(|taken| fold(taken) != *name));
         let score = score.unwrap_or_default();
         taken.push(&score);
-        let theirs = right.clone().project(&free_names(&taken, &right.names()))?.collect_all()?.drop_many([PLACE]);
+        let right = right.clone().project(&free_names(&taken, &right.names()))?;
+        let theirs = right.collect_all()?.drop_many([PLACE]);
         let mut joined = left.collect_all()?.take(&rows.iter().map(|row| row.0).collect())?;
         joined.hstack_mut(theirs.take(&rows.iter().map(|row| row.1).collect())?.columns())?;
         joined.with_column(
             rows.iter().map(|row| row.2).collect::<Float64Chunked>().with_name(score.into()).into_column(),
         )?;
-        left.derived(joined.lazy())
+        let mut joined = left.derived(joined.lazy())?;
+        joined.traits.extend(right.traits);
+        Ok(joined)
     }
 }
 

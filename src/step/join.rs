@@ -64,6 +64,7 @@ impl Step for Join {
             sides.right_columns(right, &others),
             kind,
         )))?;
+        joined.traits.extend(right.traits.renamed(&others));
         if how.keeps_right() {
             let rest = right.derived(sides.without_keys(sides.join(
                 sides.right.clone(),

@@ -222,7 +222,7 @@ impl Outliers {
             };
             let replaced = replacement.zip_with(&is_outlier, &crate::table::widen(values, replacement.dtype())?)?;
             frame.with_column(replaced.with_name(name.into()))?;
-            Ok(frame.drop_many([Spelling::column(name)]))
+            Ok(if self.action == Action::Clip { frame.drop_many([Spelling::column(name)]) } else { frame })
         })?;
         scale_of(&dtype).map_or(Ok(table.clone()), |scale| exact::trim(table, name, scale))
     }

@@ -113,9 +113,10 @@ impl ParseMoney {
     fn parse(&self, table: Table, name: &str, bad: &mut Vec<BadValues>, context: &Context) -> Result<Table> {
         // The text of a float or of a settled decimal is our own, with a point.
         let is_written = table.dtype(name)?.is_string() || table.is_spelled(name, Spelling::UNSURE)?;
-        let stated = if is_written { self.decimal.or(table.traits.decimal) } else { Some(Mark::Point) };
+        let convention = table.traits.convention(name);
+        let stated = if is_written { self.decimal.or(convention.decimal) } else { Some(Mark::Point) };
         let (mut parsed, mut found) = self.pass(table.clone(), name, stated, stated)?;
-        if let (None, true, [has_points, has_commas]) = (stated, found.has_choices, found.marks)
+        if let (None, true, [has_points, has_commas]) = (stated, found.has_choices && !convention.is_mixed, found.marks)
             && has_points != has_commas
         {
             (parsed, found) =
@@ -127,11 +128,7 @@ impl ParseMoney {
             problem,
             remedy: remedy.to_owned(),
         };
-        let mut stops = vec![values(
-            found.unsure,
-            "could have decimals or thousands after its mark".to_owned(),
-            r#"set `decimal: "."` or `decimal: ","`"#,
-        )];
+        let mut stops = vec![values(found.unsure, Amount::UNSURE.to_owned(), Amount::UNSURE_REMEDY)];
         if let ([(first, _), (_, row)], None) = (&found.currencies[..], &self.currency_into) {
             stops.push(values(
                 vec![*row],
@@ -145,11 +142,7 @@ impl ParseMoney {
             Some(Mark::Comma) => "is not an amount with a decimal comma",
             None => "is not an amount",
         };
-        bad.push(values(
-            found.unreadable,
-            problem.to_owned(),
-            "correct it, list it under `nulls`, or set `on_error: reject` on the table",
-        ));
+        bad.push(values(found.unreadable, problem.to_owned(), "correct it, or list it under `nulls`"));
         if found.missing > 0 {
             context.note(format!("{}: {} read as missing", quoted(name), counted(found.missing, "placeholder")));
         }
@@ -162,17 +155,22 @@ impl ParseMoney {
         let (table, found) = table.map_reporting(|mut frame, first| {
             let texts = Table::written(&frame, name)?.rechunk().into_owned();
             let (mut numbers, mut found) = (Numbers::with_capacity(texts.len()), Found::default());
-            let mut currencies = self.currency_into.as_ref().map(|name| StringChunkedBuilder::new(name.into(), texts.len()));
+            let mut currencies =
+                self.currency_into.as_ref().map(|name| StringChunkedBuilder::new(name.into(), texts.len()));
             for (text, row) in texts.downcast_as_array().iter().zip(first..) {
-                let printed = |text: &str| Some(Amount { reading: Reading::Sure(Number::from_cell(text.parse().ok()?)?, None), currency: "" });
+                let printed = |text: &str| {
+                    Some(Amount { reading: Reading::Sure(Number::from_cell(text.parse().ok()?)?, None), currency: "" })
+                };
                 let amount = text.and_then(|text| if is_float { printed(text) } else { Amount::parse(text) });
-                let amount = amount.filter(|amount| !matches!((amount.reading, stated), (Reading::Sure(_, Some(mark)), Some(stated)) if mark != stated));
+                let amount = amount.filter(|amount| amount.agrees_with(stated));
                 let number = amount.and_then(|amount| amount.value(chosen));
                 match (amount, text) {
                     (Some(Amount { reading, currency }), _) => {
                         found.currency(currency, row);
                         match reading {
-                            Reading::Sure(_, mark) => mark.into_iter().for_each(|mark| found.marks[mark as usize] = true),
+                            Reading::Sure(_, mark) => {
+                                mark.into_iter().for_each(|mark| found.marks[mark as usize] = true)
+                            }
                             Reading::Unsure(..) => found.has_choices = true,
                         }
                         found.unsure.extend(number.is_none().then_some(row));
@@ -183,12 +181,17 @@ impl ParseMoney {
                 }
                 numbers.push(number);
                 if let Some(currencies) = &mut currencies {
-                    currencies.append_option(amount.map(|amount| amount.currency).filter(|currency| !currency.is_empty()));
+                    currencies
+                        .append_option(amount.map(|amount| amount.currency).filter(|currency| !currency.is_empty()));
                 }
             }
             let too_long = |row: usize| {
                 let amount = quoted(texts.get(row).unwrap_or_default());
-                Error::data(format!("column {}: {amount} needs more than {MAX_DIGITS} digits with the places of the other amounts", quoted(name))).remedy("correct it")
+                Error::data(format!(
+                    "column {}: {amount} needs more than {MAX_DIGITS} digits with the places of the other amounts",
+                    quoted(name)
+                ))
+                .remedy("correct it")
             };
             frame.with_column(numbers.into_decimals(name).map_err(too_long)?)?;
             if let Some(currencies) = currencies {

@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use super::{Spelling, Table, column, common_type, widen};
+use super::{Spelling, Table, column, common_type, widened};
 use crate::Result;
 
 impl Table {
@@ -16,7 +16,8 @@ impl Table {
         self.columns(wanted)?.iter().map(|name| self.key(name)).collect()
     }
 
-    /// A column of this table and one of another, as keys of one type. A number meets text as text.
+    /// A column of this table and one of another, as keys of one type. A number meets text as text,
+    /// and a time without a zone meets one with a zone as UTC.
     pub(crate) fn meet(&self, ours: &str, other: &Self, theirs: &str) -> Result<(Expr, Expr)> {
         let (our_type, their_type) = (self.dtype(ours)?, other.dtype(theirs)?);
         let is_time = |dtype: &DataType| matches!(dtype, DataType::Date | DataType::Datetime(..));
@@ -30,18 +31,22 @@ impl Table {
         } else {
             [self.key(ours)?, other.key(theirs)?]
         };
-        let dtype = common_type(keys[0].to_field(&self.schema)?.dtype(), keys[1].to_field(&other.schema)?.dtype());
-        if dtype.is_string() {
-            return Ok((self.as_written(ours), other.as_written(theirs)));
-        }
-        let [ours, theirs] = keys.map(|key| {
-            let (target, field_type) = (dtype.clone(), dtype.clone());
-            let cast = move |values: Column| {
-                widen(&values, &target).map_err(|error| polars_err!(ComputeError: "{}", error.message()))
-            };
-            key.map(cast, move |_, field| Ok(Field::new(field.name().clone(), field_type.clone())))
-        });
-        Ok((ours, theirs))
+        let dtype = match [keys[0].to_field(&self.schema)?.dtype, keys[1].to_field(&other.schema)?.dtype] {
+            [DataType::Datetime(unit, Some(_)), other] | [other, DataType::Datetime(unit, Some(_))]
+                if is_time(&other) =>
+            {
+                let has_nanos =
+                    unit == TimeUnit::Nanoseconds || matches!(other, DataType::Datetime(TimeUnit::Nanoseconds, _));
+                let unit = if has_nanos { TimeUnit::Nanoseconds } else { TimeUnit::Microseconds };
+                return Ok(keys.map(|key| key.cast(DataType::Datetime(unit, Some(TimeZone::UTC)))).into());
+            }
+            [ours, theirs] => common_type(&ours, &theirs),
+        };
+        Ok(if dtype.is_string() {
+            (self.as_written(ours), other.as_written(theirs))
+        } else {
+            keys.map(|key| widened(key, &dtype)).into()
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod place;
 mod spelling;
 mod stack;
 mod store;
+mod traits;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -15,11 +16,11 @@ pub(crate) use keys::group_numbers;
 pub(crate) use place::{PLACE, Place, Places};
 pub use spelling::texts;
 pub(crate) use spelling::{Spelling, hex};
-pub(crate) use stack::{common_type, widen};
+pub(crate) use stack::{common_type, widen, widened};
 pub(crate) use store::{Batch, Store};
+pub(crate) use traits::{Convention, Traits};
 
 use crate::names::{self, quoted};
-use crate::value::{DateOrder, Mark};
 use crate::{Error, Result};
 
 /// Rows with named, typed columns, kept in batches that spill to disk past the memory budget.
@@ -34,19 +35,6 @@ pub struct Table {
     batches: Vec<Batch>,
     store: Arc<Store>,
     pub(crate) traits: Traits,
-}
-
-/// What is known about a table beyond its values.
-#[derive(Clone, Default)]
-pub(crate) struct Traits {
-    pub decimal: Option<Mark>,
-    pub dates: Option<DateOrder>,
-    /// Columns that only some files of a glob have, each with a file that lacks it.
-    pub partial: Vec<(String, String)>,
-    /// The columns that name a row after an aggregate.
-    pub groups: Vec<String>,
-    /// Ids that other programs look up, which a sink must not guard against spreadsheets.
-    pub verbatim: Vec<String>,
 }
 
 /// A hidden column that numbers the rows while a step runs.
@@ -161,6 +149,17 @@ impl Table {
         Ok(names::find(&self.names(), wanted)?.unwrap_or(wanted).to_owned())
     }
 
+    pub(crate) fn set_convention(&mut self, convention: Convention) {
+        self.traits.conventions = self.names().into_iter().map(|name| (name.to_owned(), convention)).collect();
+    }
+
+    /// What holds for all the columns of text that an expression uses.
+    pub(crate) fn convention_of(&self, expr: &Expr) -> Convention {
+        let names = expr.clone().meta().root_names();
+        let texts = names.iter().filter(|name| self.schema.get(name).is_some_and(DataType::is_string));
+        Convention::shared(texts.map(|name| self.traits.convention(name)))
+    }
+
     pub(crate) fn dtype(&self, name: &str) -> Result<&DataType> {
         Ok(self.schema.try_get(name)?)
     }
@@ -188,7 +187,10 @@ impl Table {
             return Ok(self.clone());
         }
         let names = columns.iter().map(|expr| expr.clone().meta().output_name()).collect::<PolarsResult<Vec<_>>>()?;
-        let stale = names.iter().map(|name| Spelling::column(name));
+        let stale = names
+            .iter()
+            .map(|name| Spelling::column(name))
+            .filter(|spelling| !names.iter().any(|name| name == spelling));
         self.derived(self.plan()?.with_columns(columns).drop(by_name(stale, false, false)))
     }
 
@@ -234,12 +236,7 @@ impl Table {
             let renamed = pairs.iter().map(|(old, new)| Ok(frame.column(old)?.clone().with_name(new.into())));
             Ok(DataFrame::new(frame.height(), renamed.collect::<Result<_>>()?)?)
         })?;
-        let new_name = |name: &str| columns.iter().find(|(old, _)| old == name).map(|(_, new)| new.clone());
-        let Traits { partial, groups, verbatim, .. } = &mut table.traits;
-        *partial = partial.iter().filter_map(|(name, file)| Some((new_name(name)?, file.clone()))).collect();
-        for names in [groups, verbatim] {
-            *names = names.iter().filter_map(|name| new_name(name)).collect();
-        }
+        table.traits = table.traits.renamed(columns);
         Ok(table)
     }
 

@@ -38,6 +38,9 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         DataType::Duration(_) => values.duration()?.to_string("iso")?,
         DataType::Time => values.as_materialized_series().time()?.to_string("%H:%M:%S%.f"),
         DataType::Binary => values.binary()?.iter().map(|bytes| bytes.map(hex)).collect(),
+        dtype if holds_bytes(dtype) => {
+            polars_bail!(ComputeError: "column {} holds bytes inside lists, which only Parquet can store", name)
+        }
         dtype if dtype.is_nested() => {
             let mut lines = Vec::new();
             JsonWriter::new(&mut lines).finish(&mut values.clone().with_name("v".into()).into_frame())?;
@@ -50,6 +53,13 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         _ => values.strict_cast(&DataType::String)?.str()?.clone(),
     };
     Ok(text.with_name(name))
+}
+
+fn holds_bytes(dtype: &DataType) -> bool {
+    match dtype {
+        DataType::Struct(fields) => fields.iter().any(|field| holds_bytes(field.dtype())),
+        _ => dtype.is_binary() || dtype.inner_dtype().is_some_and(holds_bytes),
+    }
 }
 
 /// Bytes as PostgreSQL writes them: `\x00ff`.

@@ -1,9 +1,11 @@
 //! Puts tables below each other, in types that lose no value.
 
+use std::collections::HashMap;
+
 use polars::prelude::*;
 use rayon::prelude::*;
 
-use super::{Batch, Spelling, Table, Traits, in_order, is_hidden, texts};
+use super::{Batch, Convention, Spelling, Table, Traits, in_order, is_hidden, texts};
 use crate::names::{Lineup, quoted};
 use crate::value::{MAX_DIGITS, Number, decimal_type, scale_of};
 use crate::{Error, Result};
@@ -73,6 +75,14 @@ pub fn widen(values: &Column, dtype: &DataType) -> Result<Column> {
     }
 }
 
+/// [`widen`], as an expression.
+pub fn widened(values: Expr, dtype: &DataType) -> Expr {
+    let (target, dtype) = (dtype.clone(), dtype.clone());
+    let cast =
+        move |values: Column| widen(&values, &target).map_err(|error| polars_err!(ComputeError: "{}", error.message()));
+    values.map(cast, move |_, field| Ok(Field::new(field.name().clone(), dtype.clone())))
+}
+
 impl Table {
     /// One or more tables below each other, their columns lined up by name.
     pub(crate) fn stack(tables: &[Self]) -> Result<Self> {
@@ -86,7 +96,7 @@ impl Table {
         for ((table, slots), members) in tables.iter().zip(&slots).zip(&mut members) {
             table.names().into_iter().zip(slots).for_each(|(name, &slot)| members[slot] = Some(name));
         }
-        let mut spelled = Vec::new();
+        let (mut spelled, mut conventions) = (Vec::new(), HashMap::new());
         for (slot, name) in lineup.names.iter().enumerate() {
             let parts: Vec<_> =
                 tables.iter().zip(&members).filter_map(|(table, members)| Some((table, members[slot]?))).collect();
@@ -101,6 +111,10 @@ impl Table {
             let has_spelling = parts.iter().any(|(table, name)| table.schema.contains(&Spelling::column(name)));
             spelled.push(
                 dtype.is_decimal() && (has_spelling || types.iter().any(|part| scale_of(part) != scale_of(&dtype))),
+            );
+            conventions.insert(
+                name.clone(),
+                Convention::shared(parts.iter().map(|(table, name)| table.traits.convention(name))),
             );
             schema.insert(name.into(), dtype);
         }
@@ -139,25 +153,13 @@ impl Table {
             .flat_map(|(table, members)| table.batches.iter().map(move |batch| (batch, members)))
             .collect();
         let stacked = Self::from_batches(&tables[0].store, in_order(batches.into_par_iter().map(conform))?)?;
-        Ok(Self { traits: Traits::shared(tables), ..stacked })
-    }
-}
-
-impl Traits {
-    /// A convention holds for a stack only if it holds for all of its tables.
-    fn shared(tables: &[Table]) -> Self {
-        let first = &tables[0].traits;
-        Self {
-            decimal: first.decimal.filter(|_| tables.iter().all(|table| table.traits.decimal == first.decimal)),
-            dates: first.dates.filter(|_| tables.iter().all(|table| table.traits.dates == first.dates)),
+        let is_verbatim = |name: &&String| tables.iter().all(|table| table.traits.verbatim.contains(name));
+        let traits = Traits {
+            conventions,
             partial: tables.iter().flat_map(|table| table.traits.partial.clone()).collect(),
-            groups: first.groups.clone(),
-            verbatim: first
-                .verbatim
-                .iter()
-                .filter(|name| tables.iter().all(|table| table.traits.verbatim.contains(name)))
-                .cloned()
-                .collect(),
-        }
+            groups: tables[0].traits.groups.clone(),
+            verbatim: tables[0].traits.verbatim.iter().filter(is_verbatim).cloned().collect(),
+        };
+        Ok(Self { traits, ..stacked })
     }
 }

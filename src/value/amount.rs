@@ -76,6 +76,9 @@ pub enum Reading {
 }
 
 impl<'a> Amount<'a> {
+    pub const UNSURE: &'static str = "could have decimals or thousands after its mark";
+    pub const UNSURE_REMEDY: &'static str = r#"set `decimal: "."` or `decimal: ","`"#;
+
     pub fn parse(text: &'a str) -> Option<Self> {
         let bytes = text.as_bytes();
         let Some(mut start) = bytes.iter().position(u8::is_ascii_digit) else { return Self::printed_zero(text) };
@@ -108,6 +111,12 @@ impl<'a> Amount<'a> {
                 Some(if decimal == mark { number } else { Number { places: 0, ..number } })
             }
         }
+    }
+
+    /// Whether the spelling allows the decimal mark that the job has stated.
+    #[inline]
+    pub fn agrees_with(&self, stated: Option<Mark>) -> bool {
+        !matches!((self.reading, stated), (Reading::Sure(_, Some(mark)), Some(stated)) if mark != stated)
     }
 
     /// `-` or `$ -`.

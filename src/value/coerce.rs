@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use super::{Amount, ColumnType, Conversion, DateOrder, Time, is_missing};
+use super::{Amount, ColumnType, Conversion, DateOrder, Plain, Time, is_missing};
 use crate::names::quoted;
 use crate::table::column;
 use crate::{BadValues, Error, Result, Table};
@@ -15,10 +15,7 @@ impl Table {
         match self.dtype(name)? {
             dtype if dtype.is_numeric() => Ok(column(name)),
             DataType::Boolean | DataType::Null => Ok(column(name).cast(DataType::Int64)),
-            DataType::String => {
-                self.refuse_unsure_marks(name)?;
-                self.converted(Conversion::to(ColumnType::Decimal, self, name)?)
-            }
+            DataType::String => self.converted(Conversion::to(ColumnType::Decimal, self, name)?),
             dtype => Err(Error::job(format!("column {} has the type {dtype}, where numbers are needed", quoted(name)))
                 .remedy("name a column of numbers")
                 .about(name)),
@@ -33,9 +30,8 @@ impl Table {
         }
     }
 
-    /// With null for what is no date at all. An ambiguous date still stops the run.
-    pub(crate) fn as_time_or_null(&self, name: &str) -> Result<Expr> {
-        let conversion = Conversion::to_times(self, name, true)?;
+    /// With null for a value that is not of the type. An ambiguous one still stops the run.
+    pub(crate) fn or_null(&self, conversion: Conversion) -> Result<Expr> {
         if conversion.is_unsettled { self.converted(conversion) } else { Ok(conversion.expr) }
     }
 
@@ -43,9 +39,18 @@ impl Table {
     pub(crate) fn as_ordered(&self, name: &str) -> Result<Expr> {
         match self.dtype(name)? {
             DataType::String if self.looks_like_dates(name)? => self.as_time(name),
-            DataType::String if self.looks_like_amounts(name)? => self.as_number(name),
+            DataType::String if self.looks_like_amounts(name)? || self.holds_plain_numbers(name)? => {
+                self.as_number(name)
+            }
             _ => Ok(column(name)),
         }
+    }
+
+    /// Whether a column of text has values, and all are numbers that lose nothing by being read as such.
+    pub(crate) fn holds_plain_numbers(&self, name: &str) -> Result<bool> {
+        let is_plain = |text: &str| Plain::parse(text).is_some();
+        let all_plain = |frame: &DataFrame, _| Ok(frame.column(name)?.str()?.iter().flatten().all(is_plain));
+        Ok(self.null_count(name)? < self.rows() && !self.survey(all_plain)?.contains(&false))
     }
 
     /// Phone numbers and padded codes do not.
@@ -79,25 +84,6 @@ impl Table {
             }
         }
         Ok(sample)
-    }
-
-    /// `1.250` stays text where its file may group thousands with a point.
-    fn refuse_unsure_marks(&self, name: &str) -> Result<()> {
-        let is_unsure = |text: &str| {
-            self.traits.decimal.is_none()
-                && text.contains('.')
-                && Amount::parse(text).is_some_and(|amount| amount.value(None).is_none())
-        };
-        let rows = self.survey(|frame, first| {
-            Ok(frame.column(name)?.str()?.iter().position(|text| text.is_some_and(is_unsure)).map(|row| first + row))
-        })?;
-        let bad = BadValues {
-            column: name.to_owned(),
-            rows: rows.into_iter().flatten().collect(),
-            problem: "is text, and its point could mark decimals or thousands".to_owned(),
-            remedy: "read the column with a `parse_money` step, or set `decimal` where the table is read".to_owned(),
-        };
-        BadValues::stop(&[bad], self)
     }
 
     fn converted(&self, conversion: Conversion) -> Result<Expr> {

@@ -7,7 +7,8 @@ use chrono::Timelike;
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::{DateOrder, MAX_DIGITS, Mark, Number, Time, decimal_type, is_missing};
+use super::{Amount, DateOrder, MAX_DIGITS, Mark, Number, Reading, Time, decimal_type, is_missing};
+use crate::table::Convention;
 use crate::{BadValues, Result, Table};
 
 /// A type that a job can ask for.
@@ -47,7 +48,11 @@ struct Seen {
     whole_digits: usize,
     /// Whether some date needs the day first, and some the month.
     orders: [bool; 2],
-    open_dates: Vec<usize>,
+    /// The rows whose value has two readings.
+    open: Vec<usize>,
+    has_open_commas: bool,
+    /// The decimal marks that values have shown.
+    marks: [bool; 2],
     has_clock: bool,
     has_nanos: bool,
     /// Whether some time has no offset, and some has one.
@@ -55,14 +60,26 @@ struct Seen {
 }
 
 impl Seen {
+    fn add(&mut self, number: Number) {
+        self.places = self.places.max(number.places.into());
+        self.whole_digits = self.whole_digits.max(number.whole_digits());
+    }
+
+    fn add_open(&mut self, row: usize, has_comma: bool) {
+        self.open.push(row);
+        self.has_open_commas |= has_comma;
+    }
+
     fn merge(mut self, later: Self) -> Self {
         self.bad.extend(later.bad);
-        self.open_dates.extend(later.open_dates);
+        self.open.extend(later.open);
         Self {
             missing: self.missing + later.missing,
             places: self.places.max(later.places),
             whole_digits: self.whole_digits.max(later.whole_digits),
             orders: [0, 1].map(|at| self.orders[at] || later.orders[at]),
+            has_open_commas: self.has_open_commas || later.has_open_commas,
+            marks: [0, 1].map(|at| self.marks[at] || later.marks[at]),
             has_clock: self.has_clock || later.has_clock,
             has_nanos: self.has_nanos || later.has_nanos,
             zones: [0, 1].map(|at| self.zones[at] || later.zones[at]),
@@ -79,7 +96,7 @@ struct Source<'a> {
 
 impl Conversion {
     pub fn to(target: ColumnType, table: &Table, name: &str) -> Result<Self> {
-        let (source, mark) = (Source { table, name }, table.traits.decimal);
+        let (source, mark) = (Source { table, name }, table.traits.convention(name).decimal);
         match target {
             ColumnType::Text => Ok(source.finish(table.as_written(name), Seen::default(), "", "")),
             ColumnType::Integer => source.simple::<Int64Type, _>("a whole number", move |text| {
@@ -176,22 +193,46 @@ impl Source<'_> {
     }
 
     fn decimals(&self) -> Result<Conversion> {
-        let mark = self.table.traits.decimal;
-        let parse = move |text: &str| Number::parse(&pointed(text.trim(), mark)?);
-        let mut seen = self.survey(|text, _, seen| {
-            let number = parse(text)?;
-            seen.places = seen.places.max(number.places.into());
-            seen.whole_digits = seen.whole_digits.max(number.whole_digits());
-            Some(())
-        })?;
+        let Convention { decimal: stated, points_may_group, is_mixed, .. } = self.table.traits.convention(self.name);
+        let read = move |text: &str| {
+            let bare = Amount::parse(text)
+                .filter(|amount| amount.currency.is_empty() && text.contains(|c: char| c.is_ascii_digit()));
+            let amount =
+                bare.or_else(|| Some(Amount { reading: Reading::Sure(Number::parse(text)?, None), currency: "" }))?;
+            amount.agrees_with(stated).then_some(amount.reading)
+        };
+        let parse = move |text: &str, mark: Option<Mark>| Amount { reading: read(text)?, currency: "" }.value(mark);
+        let survey = |mark: Option<Mark>| {
+            self.survey(|text, row, seen| {
+                let reading = read(text)?;
+                if let Reading::Sure(_, Some(mark)) = reading {
+                    seen.marks[mark as usize] = true;
+                }
+                match (Amount { reading, currency: "" }).value(mark) {
+                    Some(number) => seen.add(number),
+                    None => seen.add_open(row, text.contains(',')),
+                }
+                Some(())
+            })
+        };
+        let (mut mark, mut seen) = (stated, survey(stated)?);
+        if !seen.open.is_empty() {
+            mark = match seen.marks {
+                [true, false] if !is_mixed => Some(Mark::Point),
+                [false, true] if !is_mixed => Some(Mark::Comma),
+                [false, false] if !is_mixed && !points_may_group && !seen.has_open_commas => Some(Mark::Point),
+                _ => return Ok(self.unsettled(seen, Amount::UNSURE, Amount::UNSURE_REMEDY)),
+            };
+            seen = survey(mark)?;
+        }
         let scale = seen.places;
         let mut problem = "is not a plain number".to_owned();
         if seen.whole_digits + scale > MAX_DIGITS {
-            seen = self.survey(|text, _, _| parse(text)?.at_scale(scale).map(drop))?;
+            seen = self.survey(|text, _, _| parse(text, mark)?.at_scale(scale).map(drop))?;
             problem = format!("is not a number that fits {MAX_DIGITS} digits with the column's {scale} places");
         }
         let expr = self.mapped(decimal_type(scale), move |texts| {
-            let digits: Int128Chunked = texts.iter().map(|text| parse(text?)?.at_scale(scale)).collect();
+            let digits: Int128Chunked = texts.iter().map(|text| parse(text?.trim(), mark)?.at_scale(scale)).collect();
             digits.into_decimal_unchecked(MAX_DIGITS, scale).into_column()
         });
         Ok(self.finish(
@@ -202,8 +243,15 @@ impl Source<'_> {
         ))
     }
 
+    fn unsettled(&self, seen: Seen, problem: &str, remedy: &str) -> Conversion {
+        Conversion {
+            is_unsettled: true,
+            ..self.finish(lit(NULL), Seen { bad: seen.open, ..Seen::default() }, problem, remedy)
+        }
+    }
+
     fn times(&self, target: Option<ColumnType>, compact: bool) -> Result<Conversion> {
-        let stated = self.table.traits.dates;
+        let Convention { dates: stated, is_mixed, .. } = self.table.traits.convention(self.name);
         let mut seen = self.survey(|text, row, seen| {
             let time = Time::parse(text, stated, compact)?;
             if target == Some(ColumnType::Date)
@@ -213,7 +261,7 @@ impl Source<'_> {
             }
             match time.evidence() {
                 Some(order) => seen.orders[usize::from(order == DateOrder::Mdy)] = true,
-                None if time.resolve(None).is_none() => seen.open_dates.push(row),
+                None if time.resolve(None).is_none() => seen.open.push(row),
                 None => {}
             }
             seen.has_clock |= time.clock.is_some();
@@ -222,6 +270,7 @@ impl Source<'_> {
             Some(())
         })?;
         let order = match seen.orders {
+            _ if is_mixed => None,
             [true, false] => Some(DateOrder::Dmy),
             [false, true] => Some(DateOrder::Mdy),
             _ => None,
@@ -231,15 +280,9 @@ impl Source<'_> {
         let is_date = target.map_or(!seen.has_clock, |target| target == ColumnType::Date);
         let mut problem = if is_date { "is not a date" } else { "is not a date and time" };
         let mut remedy = "correct it, or list it under `nulls`; two-digit years need `dates`";
-        if order.is_none() && !seen.open_dates.is_empty() {
-            seen.bad = std::mem::take(&mut seen.open_dates);
-            let open = self.finish(
-                lit(NULL),
-                seen,
-                "could have the day or the month first",
-                "set `dates: dmy` or `dates: mdy` where the table is read",
-            );
-            return Ok(Conversion { is_unsettled: true, ..open });
+        if order.is_none() && !seen.open.is_empty() {
+            let remedy = "set `dates: dmy` or `dates: mdy` where the table is read";
+            return Ok(self.unsettled(seen, "could have the day or the month first", remedy));
         }
         if !is_date && is_zoned && seen.zones[0] {
             seen.bad = self.survey(|text, _, _| Time::parse(text, stated, compact)?.offset.map(drop))?.bad;

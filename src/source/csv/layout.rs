@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::cells::{Cells, Dialect, Row};
+use super::cells::{Cells, Dialect, Row, count_lines};
 use super::chunks::{Chunks, MAX_ROW_BYTES, text_of};
 use super::{Header, encoding};
 use crate::names::{counted, quoted};
@@ -32,9 +32,7 @@ impl Layout {
         let mut chunks = Chunks::open(file, encoding(read)?)?;
         let lines = SAMPLE_LINES + if let Some(Header::Line(line)) = read.header { line } else { 0 };
         let mut size = SAMPLE_BYTES;
-        while size < MAX_ROW_BYTES
-            && matches!(chunks.peek(size)?, (bytes, false) if super::cells::count_lines(bytes) < lines)
-        {
+        while size < MAX_ROW_BYTES && matches!(chunks.peek(size)?, (bytes, false) if count_lines(bytes) < lines) {
             size *= 4;
         }
         let (bytes, is_whole) = chunks.peek(size)?;
@@ -86,6 +84,10 @@ impl Layout {
             return Err(Error::data(format!("{} has more than {MAX_COLUMNS} columns", file.name))
                 .remedy("check `separator` and the file's line ends"));
         }
+        if let (None, Some(line)) = (read.header, best.table_below_notes()) {
+            return Err(Error::data(format!("{} seems to start with notes, and its headings are unclear", file.name))
+                .remedy(format!("set `header` to the line of the headings, perhaps {line}")));
+        }
         let mut notes = Vec::new();
         let skipped = best.top - usize::from(announced.is_some() && best.top > 0);
         if skipped > 0 && read.header.is_none() {
@@ -114,7 +116,7 @@ impl Layout {
         if has_headings {
             let line_end = if text[top.end as usize..].starts_with("\r\n") { 2 } else { 1 };
             data_start = top.end as usize + line_end;
-            first_line += 1 + super::cells::count_lines(best.cells.as_written(top).as_bytes());
+            first_line += 1 + count_lines(best.cells.as_written(top).as_bytes());
             best.fit_to_rows(&mut headings);
         } else if read.header.is_none() {
             notes.push(format!("{}: the first line holds values, not headings; `header: 1` overrides this", file.name));
@@ -177,14 +179,25 @@ impl<'a> Guess<'a> {
         let above = &rows[..at];
         let is_apart = above.last()?.line + 1 < headings.line;
         let most_above = above.iter().map(|row| self.filled(row)).max()?;
-        // A row that starts with a blank is the heading line of a table with an unnamed index.
-        let are_titles = most_above == 1 && (is_apart || !self.cells.get(&above[0], 0).is_empty())
-            || is_apart && most_above < self.filled(headings);
         let below = &rows[at + 1..];
         let has_values = below.iter().any(|row| self.cells.of(row).into_iter().any(is_value));
+        // A row that starts with a blank is the heading line of a table with an unnamed index.
+        let are_titles = most_above == 1 && (is_apart || !self.cells.get(&above[0], 0).is_empty())
+            || is_apart && most_above < self.filled(headings)
+            || has_values && 2 * most_above < self.filled(headings);
         let is_table = !below.is_empty() && (is_apart || has_values || self.filled(headings) > 2);
         (are_titles && is_table && headings.width > 1 && !self.cells.of(headings).into_iter().any(is_value))
             .then_some(self.top + at)
+    }
+
+    /// The line where a table seems to start below a block of notes, though no headings show there.
+    fn table_below_notes(&self) -> Option<u32> {
+        let rows = &self.cells.rows[self.top..];
+        let widest = rows.iter().map(|row| self.filled(row)).max()?;
+        let notes = rows.iter().take_while(|row| 2 * self.filled(row) < widest).count();
+        let last_line = |row: &Row| row.line + count_lines(self.cells.as_written(row).as_bytes()) as u32;
+        let after_gap = rows[..=notes].windows(2).rfind(|pair| last_line(&pair[0]) + 1 < pair[1].line)?;
+        Some(after_gap[1].line + 1)
     }
 
     /// How well the separator explains the text. More is better.

@@ -26,8 +26,8 @@ use self::piece::{Rules, Seen};
 use self::scan::{LINE, Part, Scan};
 use super::files::{Columns, Input};
 use super::{Read, typing};
-use crate::names::{as_strs, fold};
-use crate::table::{Batch, Places, Spelling, in_order, widen};
+use crate::names::{as_strs, fold, quoted};
+use crate::table::{Batch, Convention, Places, Spelling, in_order, widen};
 use crate::{Context, Error, Result, Table};
 
 pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Table> {
@@ -96,12 +96,18 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
         .into_par_iter()
         .map(|(batch, first_line, places)| context.store.hold(conform(batch, first_line, places, &plans)?));
     let mut table = Table::from_batches(context.store, in_order(batches)?)?;
-    (table.traits.decimal, table.traits.dates) = (read.decimal, read.dates);
+    let of_file = |scan: &Scan| Convention { points_may_group: scan.rules().may_use_commas, ..read.convention() };
+    let mut convention = Convention::shared(scans.iter().filter(|scan| scan.columns.len() > 1).map(of_file));
+    (convention.decimal, convention.dates) = (read.decimal, read.dates);
+    table.set_convention(convention);
 
     plans
         .iter()
         .filter(|plan| !plan.dtype.is_string())
         .for_each(|plan| typing::note_missing(context, plan.name, plan.missing));
+    for plan in plans.iter().filter(|plan| plan.spelling.is_some_and(|flags| flags & Spelling::CLASHING != 0)) {
+        context.note(format!("{} spells one number in two ways, as codes do, so keys and outputs keep its text; if it holds amounts, add `parse_money`", quoted(plan.name)));
+    }
     let undecided: Vec<_> =
         plans.iter().filter(|plan| plan.dtype.is_string() && !is_stated(plan.name)).map(|plan| plan.name).collect();
     let mut table = drop_margins(typing::infer(table, &undecided, context)?, &layouts, &columns)?;

@@ -1,0 +1,16 @@
+//! Runs the real command in scratch folders. One binary, since each links all of Polars.
+
+mod commands;
+mod consolidate;
+mod csv;
+mod databases;
+mod examples;
+mod expressions;
+mod fuzzy_join;
+mod jobs;
+mod library;
+mod outputs;
+mod read_back;
+mod safety;
+mod steps;
+mod workdir;
