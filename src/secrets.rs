@@ -6,8 +6,10 @@ use regex::{Captures, Regex};
 
 /// A URL's password, or a parameter that holds one.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)(://[^:/\s]*:)(.*)(@)|((?:password|passwd|pwd|secret|token)\w*(?:=|:-))([^&;\s"'}]+)()"#)
-        .expect("a valid pattern")
+    Regex::new(
+        r#"(?i)(://[^:/\s]*:)(\S*|[^'"\n]*)(@)|((?:password|passwd|pwd|secret|token)\w*(?:=|:-))([^&;\s"'}]+)()"#,
+    )
+    .expect("a valid pattern")
 });
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {

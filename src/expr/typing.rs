@@ -1,5 +1,6 @@
 //! Rewrites a parsed expression, leaves first, for the types that a table's columns have.
 
+use chrono::Timelike;
 use polars::chunked_array::cast::CastOptions;
 use polars::prelude::*;
 
@@ -100,8 +101,11 @@ impl Typing<'_> {
         match time.ok_or_else(|| {
             Error::job(format!("{} is not a date", quoted(text))).remedy("write it as '2024-01-31'").about(text)
         })? {
-            (None, time) => Ok(lit(time.date())),
-            (Some(_), time) => Ok(lit(time)),
+            (None, time) => Ok(lit(Scalar::new_date(time.date().to_epoch_days()))),
+            (Some(_), time) if time.nanosecond() % 1000 != 0 => Ok(lit(time)),
+            (Some(_), time) => {
+                Ok(lit(Scalar::new_datetime(time.and_utc().timestamp_micros(), TimeUnit::Microseconds, None)))
+            }
         }
     }
 

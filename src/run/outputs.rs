@@ -65,7 +65,11 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
         {
             Error::job(format!("the output {shown} is also a source of table {}", quoted(reader)))
                 .remedy("write it elsewhere: a job never overwrites or reads back its own files")
-        } else if job.file.as_ref().is_some_and(|(file, _)| same_file::is_same_file(file, &path).unwrap_or(false)) {
+        } else if job
+            .file
+            .as_ref()
+            .is_some_and(|(file, _)| same_file::is_same_file(file, resolve(&path)).unwrap_or(false))
+        {
             Error::job(format!("the output {shown} is the job file")).remedy("write it elsewhere")
         } else {
             sharers.push((name, write));

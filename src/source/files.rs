@@ -89,10 +89,10 @@ impl Files {
 
     /// Whether a file at `path` is, or once written would be, one of these.
     pub fn include(&self, path: &Path) -> bool {
+        let path = &resolve(path);
         let is_ours =
             |ours: &PathBuf| ours.is_file() && path.is_file() && same_file::is_same_file(ours, path).unwrap_or(false);
-        self.paths.iter().any(is_ours)
-            || self.patterns.iter().any(|pattern| pattern.matches_path_with(&resolve(path), MATCHING))
+        self.paths.iter().any(is_ours) || self.patterns.iter().any(|pattern| pattern.matches_path_with(path, MATCHING))
     }
 
     /// Copies what can be read only once, such as standard input or a pipe, to a scratch file.

@@ -13,7 +13,12 @@ use super::rows::{Kind, Rows};
 use super::{DatabaseUrl, Read};
 use crate::{ColumnType, Context, Result, Table};
 
-const SESSION: &str = "SET DateStyle = ISO; SET extra_float_digits = 3; SET default_transaction_read_only = on; SET synchronize_seqscans = off";
+const SESSION: [&str; 4] = [
+    "SET DateStyle = ISO",
+    "SET extra_float_digits = 3",
+    "SET default_transaction_read_only = on",
+    "SET synchronize_seqscans = off",
+];
 
 const PRIMARY_KEY: &str = "SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey) \
     WHERE indisprimary AND indrelid = $1::text::regclass ORDER BY array_position(indkey::int2[], attnum)";
@@ -44,7 +49,7 @@ where
     let failed = |cause: connectorx::sources::postgres::PostgresSourceError| url.failed(explain(&cause));
     let mut source = PostgresSource::<BinaryProtocol, T>::new(config, tls, 1).map_err(failed)?;
     source.set_queries(&[CXQuery::naked(query)]);
-    source.set_pre_execution_queries(Some(&[SESSION.to_owned()]));
+    source.set_pre_execution_queries(Some(&SESSION.map(str::to_owned)));
     source.fetch_metadata().map_err(failed)?;
     let mut rows = Rows::new(context, read.table.as_deref().unwrap_or("the query's"), "row");
     for mut partition in source.partition().map_err(failed)? {
