@@ -42,7 +42,7 @@ impl Format {
 /// The path with its links followed, as far as it exists.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
-    for component in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+    for component in std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned()).components() {
         if component == Component::ParentDir {
             resolved.pop();
         } else {

@@ -1,7 +1,7 @@
 //! MySQL, through connectorx's text protocol, with every cell taken as the server printed it.
 
 use connectorx::sources::mysql::{MySQLSource, MySQLSourceError, TextProtocol, build_opts};
-use connectorx::sources::{PartitionParser, Produce, Source, SourcePartition};
+use connectorx::sources::{Produce, Source, SourcePartition};
 use connectorx::sql::CXQuery;
 use mysql::consts::ColumnType as Wire;
 use mysql::prelude::Queryable;
@@ -40,30 +40,18 @@ pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<
     source.fetch_metadata().map_err(failed)?;
     source.set_queries(&[CXQuery::naked(query)]);
     source.set_pre_execution_queries(Some(&SESSION.map(str::to_owned)));
-    let mut rows = Rows::new(context, read.table.as_deref().unwrap_or("the query's"), "row");
+    let mut rows = Rows::of_sql(context, read);
     for mut partition in source.partition().map_err(failed)? {
-        let mut parser = partition.parser().map_err(failed)?;
-        let mut is_done = false;
-        while !is_done {
-            let count;
-            (count, is_done) = parser.fetch_next().map_err(failed)?;
-            for _ in 0..count {
-                for (at, column) in described.iter().enumerate() {
-                    let Some(mut cell) = Produce::<Option<Vec<u8>>>::produce(&mut parser).map_err(failed)? else {
-                        continue;
-                    };
-                    if column.column_type() == Wire::MYSQL_TYPE_BIT {
-                        cell = cell
-                            .iter()
-                            .fold(0, |bits: u64, &byte| bits << 8 | u64::from(byte))
-                            .to_string()
-                            .into_bytes();
-                    }
-                    rows.set(at, &cell);
+        rows.drain(partition.parser().map_err(failed)?, failed, |parser, rows| {
+            for (at, column) in described.iter().enumerate() {
+                let Some(mut cell) = Produce::<Option<Vec<u8>>>::produce(parser)? else { continue };
+                if column.column_type() == Wire::MYSQL_TYPE_BIT {
+                    cell = cell.iter().fold(0, |bits: u64, &byte| bits << 8 | u64::from(byte)).to_string().into_bytes();
                 }
-                rows.end_row()?;
+                rows.set(at, &cell);
             }
-        }
+            Ok(())
+        })?;
     }
     rows.finish(&described.iter().map(|column| (column.name_str().into_owned(), kind(column))).collect::<Vec<_>>())
 }

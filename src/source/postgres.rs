@@ -2,7 +2,7 @@
 //! since connectorx rounds decimals and panics on types that it does not list.
 
 use connectorx::sources::postgres::{BinaryProtocol, PostgresSource, rewrite_tls_args};
-use connectorx::sources::{PartitionParser, Produce, Source, SourcePartition};
+use connectorx::sources::{Produce, Source, SourcePartition};
 use connectorx::sql::CXQuery;
 use postgres::tls::{MakeTlsConnect, TlsConnect};
 use postgres::types::Type;
@@ -51,28 +51,18 @@ where
     source.set_queries(&[CXQuery::naked(query)]);
     source.set_pre_execution_queries(Some(&SESSION.map(str::to_owned)));
     source.fetch_metadata().map_err(failed)?;
-    let mut rows = Rows::new(context, read.table.as_deref().unwrap_or("the query's"), "row");
+    let mut rows = Rows::of_sql(context, read);
     for mut partition in source.partition().map_err(failed)? {
-        let mut parser = partition.parser().map_err(failed)?;
-        let mut is_done = false;
-        while !is_done {
-            let count;
-            (count, is_done) = parser.fetch_next().map_err(failed)?;
-            for _ in 0..count {
-                for (at, (_, kind)) in columns.iter().enumerate() {
-                    if *kind == Kind::Bytes {
-                        Produce::<Option<Vec<u8>>>::produce(&mut parser)
-                            .map_err(failed)?
-                            .map(|bytes| rows.set(at, &bytes));
-                    } else {
-                        Produce::<Option<&str>>::produce(&mut parser)
-                            .map_err(failed)?
-                            .map(|text| rows.set(at, text.as_bytes()));
-                    }
+        rows.drain(partition.parser().map_err(failed)?, failed, |parser, rows| {
+            for (at, (_, kind)) in columns.iter().enumerate() {
+                if *kind == Kind::Bytes {
+                    Produce::<Option<Vec<u8>>>::produce(parser)?.map(|bytes| rows.set(at, &bytes));
+                } else {
+                    Produce::<Option<&str>>::produce(parser)?.map(|text| rows.set(at, text.as_bytes()));
                 }
-                rows.end_row()?;
             }
-        }
+            Ok(())
+        })?;
     }
     rows.finish(&columns)
 }

@@ -1,13 +1,15 @@
 //! Gathers a database's rows as text, which loses nothing, and then types each column.
 
+use connectorx::sources::PartitionParser;
 use polars::prelude::*;
 use polars_arrow::array::MutableBinaryViewArray;
 
+use super::Read;
 use super::typing::note_missing;
 use crate::names::{from_headings, quoted};
 use crate::table::{Batch, Places, column};
 use crate::value::Conversion;
-use crate::{ColumnType, Context, Result, Table};
+use crate::{ColumnType, Context, Error, Result, Table};
 
 const BATCH_ROWS: usize = 1 << 16;
 
@@ -39,6 +41,29 @@ impl<'a> Rows<'a> {
             pending: 0,
             held: 0,
             batches: Vec::new(),
+        }
+    }
+
+    pub fn of_sql(context: &'a Context<'a>, read: &Read) -> Self {
+        Self::new(context, read.table.as_deref().unwrap_or("the query's"), "row")
+    }
+
+    /// Takes every row that connectorx fetches. `read_row` sets one row's cells.
+    pub fn drain<'p, P: PartitionParser<'p>>(
+        &mut self,
+        mut parser: P,
+        failed: impl Fn(P::Error) -> Error,
+        read_row: impl Fn(&mut P, &mut Self) -> Result<(), P::Error>,
+    ) -> Result<()> {
+        loop {
+            let (count, is_last) = parser.fetch_next().map_err(&failed)?;
+            for _ in 0..count {
+                read_row(&mut parser, self).map_err(&failed)?;
+                self.end_row()?;
+            }
+            if is_last {
+                return Ok(());
+            }
         }
     }
 
