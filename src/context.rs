@@ -116,7 +116,12 @@ pub struct Context<'a> {
     pub(crate) report: Mutex<Report>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For work outside a table's steps, whose progress and notes nobody hears.
+    pub(crate) fn detached(store: &'a Arc<Store>, folder: &'a Path, tables: &'a HashMap<String, Table>) -> Self {
+        Self { store, folder, tables, on_error: OnError::Stop, progress: &|_| (), report: Mutex::default() }
+    }
+
     /// A finished table, which the step must have listed in [`Step::tables`](crate::Step::tables).
     ///
     /// # Errors

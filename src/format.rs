@@ -21,6 +21,10 @@ pub enum Format {
     Parquet,
     #[serde(alias = "xlsx")]
     Excel,
+    /// A table's one cell, as it is. Only a model is written so.
+    #[serde(skip)]
+    #[doc(hidden)]
+    Text,
 }
 
 impl Format {

@@ -54,7 +54,7 @@ pub use format::{Format, Separator};
 pub use job::{Job, TableSpec, Variables};
 pub use names::printable;
 pub use polars;
-pub use run::{Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, check, preview, run};
+pub use run::{Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, check, explain, preview, run};
 pub use step::Step;
 pub use table::{Table, texts};
 pub use value::{ColumnType, DateOrder, Mark};

@@ -82,6 +82,71 @@ pub enum Command {
         #[command(flatten)]
         writing: Writing,
     },
+    /// Finds the records that describe one thing, with no rules, and merges each set into one row
+    #[command(
+        after_help = "Example: onefold consolidate crm.csv billing.csv --id id -o customers.xlsx --links links.csv"
+    )]
+    Consolidate {
+        #[command(flatten)]
+        consolidating: Consolidating,
+        #[command(flatten)]
+        reading: Reading,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Says why two records of a job's consolidation were merged, or were not
+    #[command(after_help = "Example: onefold explain job.yaml crm:17 billing:0042")]
+    Explain {
+        #[command(flatten)]
+        job: JobFile,
+        #[arg(value_name = "SOURCE:ID")]
+        first: String,
+        #[arg(value_name = "SOURCE:ID")]
+        second: String,
+        /// The consolidated table, if the job has several
+        #[arg(long)]
+        table: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Consolidating {
+    /// The sources, the most trusted first. Each is named by its file's stem
+    #[arg(required = true)]
+    pub files: Vec<PathBuf>,
+    /// Where the golden rows go: a .csv, .parquet or .xlsx file, or - for standard output
+    #[arg(short, long, default_value = "-")]
+    pub output: PathBuf,
+    /// The column that identifies a record in its file [default: a hash of the row]
+    #[arg(long, value_name = "COL")]
+    pub id: Option<String>,
+    /// The sources that hold no duplicates
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',')]
+    pub unique: Vec<String>,
+    /// Writes each record with its entity
+    #[arg(long, value_name = "FILE")]
+    pub links: Option<PathBuf>,
+    /// Writes the doubtful pairs, for a person to decide
+    #[arg(long, value_name = "FILE")]
+    pub review: Option<PathBuf>,
+    /// Writes the values on which an entity's records differ
+    #[arg(long, value_name = "FILE")]
+    pub conflicts: Option<PathBuf>,
+    /// Writes which record gave each golden value
+    #[arg(long, value_name = "FILE")]
+    pub lineage: Option<PathBuf>,
+    /// A review with answers typed into it, or a list of linked ids
+    #[arg(long, value_name = "FILE")]
+    pub decisions: Vec<PathBuf>,
+    /// A Parquet file that keeps entities' ids from run to run
+    #[arg(long, value_name = "FILE")]
+    pub registry: Option<PathBuf>,
+    /// Writes the learned model here, or uses it if it is there
+    #[arg(long, value_name = "FILE")]
+    pub model: Option<PathBuf>,
+    /// Writes nothing, and says why two records were merged or were not
+    #[arg(long, num_args = 2, value_name = "SOURCE:ID")]
+    pub explain: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,6 +1,7 @@
 //! Arguments and terminal output. Every command builds a job and hands it to the library.
 
 mod args;
+mod consolidate;
 mod demo;
 mod progress;
 mod terminal;
@@ -35,6 +36,9 @@ fn execute(command: Command, running: &Running) -> Result<()> {
     let mut options =
         RunOptions { sequential: running.sequential, progress: Some(&show_progress), ..RunOptions::default() };
     options.memory_bytes = running.memory.unwrap_or(options.memory_bytes);
+    let explain = |job: &Job, table: Option<&str>, records: [&str; 2]| {
+        onefold::explain(job, table, records, &options).map(|found| terminal::explanation(&found, running.json))
+    };
     let job = match command {
         Command::Demo { example } => return demo::run(example, &options, running.json),
         Command::Check { job } => {
@@ -42,6 +46,16 @@ fn execute(command: Command, running: &Running) -> Result<()> {
         }
         Command::Preview { job, table, rows } => {
             return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows);
+        }
+        Command::Explain { job, first, second, table } => {
+            return explain(&load(&job)?, table.as_deref(), [&first, &second]);
+        }
+        Command::Consolidate { consolidating, reading, writing } => {
+            let (job, golden) = consolidate::job(&consolidating, &reading, &writing)?;
+            if let [first, second, ..] = &consolidating.explain[..] {
+                return explain(&job, Some(&golden), [first, second]);
+            }
+            job
         }
         Command::Run { job, only } => {
             options.only = only;

@@ -9,6 +9,7 @@ use anstream::{stderr, stdout};
 use clap::builder::styling::AnsiColor;
 use comfy_table::{CellAlignment, presets};
 use indicatif::HumanCount;
+use onefold::consolidate::{Explanation, FieldExplanation};
 use onefold::polars::prelude::{DataFrame, DataType};
 use onefold::{Error, Result, Summary, Table, printable, texts};
 
@@ -32,7 +33,7 @@ pub fn error(error: &Error) {
     }
 }
 
-/// Rows under headings, with the columns from `first_number` on aligned right.
+/// Rows under headings, with numbers aligned right.
 pub fn grid(headings: Vec<String>, rows: Vec<Vec<String>>, is_number: impl Fn(usize) -> bool) -> String {
     let mut grid = comfy_table::Table::new();
     grid.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
@@ -74,7 +75,7 @@ fn accounts(summary: &Summary) {
 }
 
 fn notes(place: &str, notes: &[String]) {
-    notes.iter().take(NOTES_SHOWN).for_each(|note| say(&printable(&format!("{place}: {note}"), 400)));
+    notes.iter().take(NOTES_SHOWN).for_each(|note| say(&printable(&format!("{place}: {note}"), 2000)));
     if notes.len() > NOTES_SHOWN {
         say(&printable(&format!("{place}: {} more notes, which --json lists", notes.len() - NOTES_SHOWN), 400));
     }
@@ -111,6 +112,35 @@ pub fn checked(summary: &Summary, as_json: bool) {
     }
     accounts(summary);
     say("The job has no mistakes. Nothing was written.");
+}
+
+pub fn explanation(explanation: &Explanation, as_json: bool) {
+    let Explanation { records, merged, reason, fields } = explanation;
+    let row = |field: &FieldExplanation| {
+        let [a, b] = field.values.each_ref().map(|value| printable(value.as_deref().unwrap_or_default(), CELL_CHARS));
+        let similarity = field.similarity.map_or("missing".to_owned(), |share| format!("{:.0}%", 100.0 * share));
+        vec![
+            printable(&field.field, CELL_CHARS),
+            a,
+            b,
+            similarity,
+            field.weight.map(|bits| format!("{bits:+.1}")).unwrap_or_default(),
+        ]
+    };
+    let [a, b] = records.each_ref().map(|record| printable(record, CELL_CHARS));
+    let verdict = format!("{a} and {b} were {}merged. {}", if *merged { "" } else { "not " }, printable(reason, 2000));
+    let weight = if fields.iter().any(|field| field.weight.is_some()) { "bits" } else { "" };
+    let table = grid(
+        vec!["field".to_owned(), a, b, "alike".to_owned(), weight.to_owned()],
+        fields.iter().map(row).collect(),
+        |column| column > 2,
+    );
+    let text = if as_json {
+        serde_json::to_string_pretty(explanation).unwrap_or_default()
+    } else {
+        format!("{table}\n\n{verdict}")
+    };
+    _ = writeln!(stdout(), "{text}");
 }
 
 /// Each row's cells, as text that is safe to print.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
 use polars::prelude::*;
 use rayon::prelude::*;
@@ -11,6 +11,7 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::ENTITY_ID;
+use super::records::Records;
 use crate::names::{fold, quoted};
 use crate::{BadValues, Result, Table};
 
@@ -74,7 +75,7 @@ impl Ids {
 /// Each record's id, as written. None is null or repeated.
 pub(super) fn of(table: &Table, column: Option<&str>) -> Result<StringChunked> {
     let Some(name) = column else { return hashed(table) };
-    let ids = table.evaluate(vec![table.as_written(name)])?.columns()[0].str()?.clone();
+    let ids = Table::written(&table.collect_all()?, name)?;
     let mut rows = HashMap::with_capacity(ids.len());
     for (row, id) in ids.iter().enumerate() {
         let problem = match id.filter(|id| !id.trim().is_empty()).map(|id| rows.insert(id, row)) {
@@ -111,19 +112,31 @@ fn hashed(table: &Table) -> Result<StringChunked> {
     Ok(StringChunked::from_iter_values("".into(), hashes.concat().into_iter().map(id)))
 }
 
-/// Each record's entity id: a UUID from the least of the entity's sources and ids, so that the
-/// order of rows does not matter.
-pub(super) fn of_entities(records: &[(&str, &str)], firsts: &[u32]) -> StringChunked {
-    let mut least = records.to_vec();
-    for (record, &first) in records.iter().zip(firsts) {
-        least[first as usize] = least[first as usize].min(*record);
+/// At each entity's first record, an id made from the least of its sources and ids, so that the order
+/// of rows does not matter.
+pub(super) fn of_entities(records: &Records, firsts: &[u32]) -> Vec<Uuid> {
+    let name = |row: u32| (records.source(row), records.id(row));
+    let mut least: Vec<u32> = (0..firsts.len() as u32).collect();
+    for (&first, row) in firsts.iter().zip(0..).filter(|(first, row)| *first != row) {
+        least[first as usize] = std::cmp::min_by_key(least[first as usize], row, |&row| name(row));
     }
-    let uuid = |(row, (source, id)): (usize, (&str, &str))| match firsts[row] as usize == row {
-        true => Uuid::new_v5(&NAMESPACE, format!("{source}\0{id}").as_bytes()),
-        false => Uuid::nil(),
+    let uuid = |(row, least): (usize, u32)| match (firsts[row] as usize == row, name(least)) {
+        (true, (source, id)) => Uuid::new_v5(&NAMESPACE, format!("{source}\0{id}").as_bytes()),
+        (false, _) => Uuid::nil(),
     };
-    let uuids: Vec<_> = least.into_par_iter().enumerate().map(uuid).collect();
+    least.into_par_iter().enumerate().map(uuid).collect()
+}
+
+/// The id itself, or if another entity has ever had it, the first free one that follows from it.
+pub(super) fn unused(id: Uuid, used: &HashSet<Uuid>) -> Uuid {
+    std::iter::successors(Some(id), |id| Some(Uuid::new_v5(&NAMESPACE, id.as_bytes())))
+        .find(|id| !used.contains(id))
+        .unwrap_or(id)
+}
+
+/// Each record's entity id, given the id of each first record.
+pub(super) fn spread(firsts: &[u32], id_of: impl Fn(u32) -> Uuid) -> StringChunked {
     let (mut ids, mut buffer) = (StringChunkedBuilder::new(ENTITY_ID.into(), firsts.len()), Uuid::encode_buffer());
-    firsts.iter().for_each(|&first| ids.append_value(uuids[first as usize].hyphenated().encode_lower(&mut buffer)));
+    firsts.iter().for_each(|&first| ids.append_value(id_of(first).hyphenated().encode_lower(&mut buffer)));
     ids.finish()
 }

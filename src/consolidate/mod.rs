@@ -1,42 +1,110 @@
-//! Many records of the same things to one golden row for each, and the links between them.
+//! Many records of the same things to one golden row for each, and the side tables that account for it.
 
+mod align;
+mod decisions;
+mod explain;
 mod golden;
 mod ids;
+mod learn;
+mod provenance;
+mod records;
+mod registry;
+mod review;
 mod rule;
+mod sheets;
+mod survive;
 
-use polars::prelude::*;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use align::Alignment;
+pub(crate) use decisions::{has_answers, is_unanswered_review};
+pub use explain::{Explanation, FieldExplanation};
 pub use ids::Ids;
 pub use rule::Rule;
+pub use survive::Survive;
 
-use crate::matching::cluster;
-use crate::names::{self, as_strs, counted, quoted};
+use self::decisions::Decisions;
+use self::golden::Golden;
+use self::records::Records;
+pub use crate::matching::learned::Kind;
+use crate::matching::learned::Model;
+use crate::matching::{Clusters, Constraints, cluster};
+use crate::names::{self, as_strs, counted};
+use crate::source::Read;
 use crate::step::ensure;
 use crate::{Context, Error, Result, Table};
 
 pub(crate) const ENTITY_ID: &str = "entity_id";
 
-/// The side table that lists every input record with its entity.
 pub(crate) const LINKS: &str = "links";
+pub(crate) const HISTORY: &str = "history";
+pub(crate) const REVIEW: &str = "review";
+const CONFLICTS: &str = "conflicts";
+const LINEAGE: &str = "lineage";
+
+/// The side tables that hold what is stored between runs.
+pub(crate) const REGISTRY: &str = "registry";
+pub(crate) const MODEL: &str = "model";
+
+pub(crate) const SIDE_TABLES: [&str; 7] = [LINKS, CONFLICTS, LINEAGE, REVIEW, HISTORY, REGISTRY, MODEL];
 
 /// Finds the records that describe one entity, and merges them. Holds all records in memory.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Consolidate {
-    /// Tables, the most trusted first. Their columns line up by name.
+    /// Tables, the most trusted first.
     pub sources: Vec<String>,
     pub id: Ids,
     /// The sources that hold no duplicates. An entity takes at most one record from each.
     pub unique: Vec<String>,
-    /// Two records match if any rule says so.
+    /// Corrects how the sources' columns line up.
+    pub columns: Alignment,
+    /// Corrects what columns are taken to hold.
+    pub kinds: IndexMap<String, Kind>,
+    /// With rules, two records match if any rule says so, and nothing is learned.
     #[serde(rename = "match")]
     pub rules: Vec<Rule>,
+    /// The learned model is written here, and used as it is from then on.
+    pub model: Option<PathBuf>,
+    /// How a column's value is chosen. By default it comes from the most trusted source.
+    pub survive: IndexMap<String, Survive>,
+    /// Sets of columns that come from one record, chosen as their first column's is.
+    pub together: Vec<Vec<String>>,
+    /// Files in which people have said which records are the same or different.
+    pub decisions: Vec<Read>,
+    /// A Parquet file that keeps entities' ids from run to run.
+    pub registry: Option<PathBuf>,
+}
+
+/// How records were matched.
+enum Matching {
+    Stated(Vec<Rule>),
+    Learned(Model),
+}
+
+/// The records, and the entities that they form.
+struct Resolved {
+    records: Records,
+    decisions: Decisions,
+    constraints: Constraints,
+    matching: Matching,
+    clusters: Clusters,
 }
 
 impl Consolidate {
     pub(crate) fn check(&self) -> Result<()> {
         let sources = as_strs(&self.sources);
+        let learns = |option: &str, is_set: bool| {
+            ensure(
+                !is_set || self.rules.is_empty(),
+                option,
+                "serves learning, which `match` rules replace",
+                "remove one of the two",
+            )
+        };
         let mut checks = vec![
             ensure(
                 !sources.is_empty(),
@@ -45,17 +113,13 @@ impl Consolidate {
                 "list the tables to merge, the most trusted first",
             ),
             ensure(
-                !self.rules.is_empty(),
-                "match",
-                "is missing or empty",
-                "say what makes two records one, as in `match: { columns: name }`",
-            ),
-            ensure(
                 self.unique.len() <= u64::BITS as usize,
                 "unique",
                 "names more than 64 sources",
                 "consolidate in two rounds",
             ),
+            learns("model", self.model.is_some()),
+            learns("kinds", !self.kinds.is_empty()),
         ];
         checks.extend(
             sources
@@ -63,64 +127,74 @@ impl Consolidate {
                 .enumerate()
                 .map(|(at, name)| ensure(!sources[..at].contains(name), name, "is a source twice", "list it once")),
         );
-        let strangers = self.unique.iter().chain(self.id.sources()).filter(|name| !self.sources.contains(name));
-        checks.extend(strangers.map(|name| Err(names::unknown("source", name, &sources))));
+        let named = self
+            .unique
+            .iter()
+            .chain(self.id.sources())
+            .chain(self.columns.values().flat_map(IndexMap::keys))
+            .chain(self.survive.values().flat_map(Survive::sources));
+        checks.extend(
+            named.filter(|name| !self.sources.contains(name)).map(|name| Err(names::unknown("source", name, &sources))),
+        );
         checks.extend(self.rules.iter().map(Rule::check));
         Error::all(checks).map(drop)
     }
 
-    /// The golden rows, in the order of their first records, and the links.
-    pub(crate) fn run(&self, context: &Context) -> Result<(Table, Table)> {
-        let tables = self.sources.iter().map(|name| context.table(name).cloned()).collect::<Result<Vec<_>>>()?;
-        let id_columns =
-            Error::all(self.sources.iter().zip(&tables).map(|(source, table)| self.id.column(source, table)))?;
-        let records = Table::stack(&tables)?;
-        let rules = Error::all(self.rules.iter().map(|rule| rule.resolve(&records)))?;
-        let ids = tables
-            .iter()
-            .zip(&id_columns)
-            .map(|(table, id)| ids::of(table, id.as_deref()))
-            .collect::<Result<Vec<_>>>()?;
-        let source_of: Vec<usize> =
-            tables.iter().enumerate().flat_map(|(source, table)| std::iter::repeat_n(source, table.rows())).collect();
+    /// The golden rows, in the order of their first records, and the side tables that `is_wanted`.
+    pub(crate) fn run(
+        &self,
+        context: &Context,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(Table, Vec<(&'static str, Table)>)> {
+        let Resolved { records, decisions, matching, clusters, .. } = self.resolve(context)?;
+        let registry = registry::update(self.registry.as_deref(), &records, &clusters.firsts, context)?;
+        let golden = Golden::choose(self, &records, &clusters.firsts, &registry.entity_ids)?;
+        context.note(format!("{} describe {} entities", counted(records.rows(), "record"), golden.leaders.len()));
 
-        let progress = |share: f64| context.advance(share / rules.len() as f64);
-        let links = rules.iter().map(|rule| rule.link(&records, &progress)).collect::<Result<Vec<_>>>()?;
+        let side = |name: &'static str| {
+            let frame = match (name, &matching) {
+                (LINKS, _) => provenance::links(&records, &registry.entity_ids, &clusters.scores),
+                (CONFLICTS, _) => provenance::conflicts(&golden),
+                (LINEAGE, _) => provenance::lineage(&golden),
+                (REVIEW, _) => review::frame(&records, &clusters, &decisions),
+                (HISTORY, _) => registry.history(),
+                (REGISTRY, _) => registry.frame(&records),
+                (_, Matching::Learned(model)) => learn::file(model, &records.alignment),
+                (_, Matching::Stated(_)) => {
+                    Err(Error::job("there is no model, since `match` rules are stated").remedy("remove one of the two"))
+                }
+            };
+            let mut table = Table::from_frame(context.store, frame?)?;
+            table.traits.verbatim = ["id", review::IDS[0], review::IDS[1]].map(str::to_owned).to_vec();
+            Ok((name, table))
+        };
+        let sides = SIDE_TABLES.into_iter().filter(|name| is_wanted(name)).map(side).collect::<Result<_>>()?;
+        Ok((golden.table()?, sides))
+    }
+
+    fn resolve(&self, context: &Context) -> Result<Resolved> {
+        let pinned = learn::pinned(self.model.as_deref(), context)?;
+        let mut alignment = pinned.as_ref().map(|pinned| pinned.columns.clone()).unwrap_or_default();
+        alignment.extend(self.columns.clone());
+        let records = Records::gather(self, &alignment, context)?;
+        let decisions = Decisions::read(&self.decisions, &records, context)?;
         let bits: Vec<u64> = self
             .sources
             .iter()
             .map(|source| self.unique.iter().position(|unique| unique == source).map_or(0, |at| 1 << at))
             .collect();
-        let firsts = cluster(&links, &source_of.iter().map(|&source| bits[source]).collect::<Vec<_>>());
-
-        let named: Vec<_> = source_of
-            .iter()
-            .map(|&source| self.sources[source].as_str())
-            .zip(ids.iter().flat_map(|ids| ids.iter().flatten()))
-            .collect();
-        let entity_ids = ids::of_entities(&named, &firsts);
-        let links = vec![
-            StringChunked::from_iter_values("source".into(), named.iter().map(|(source, _)| *source)).into_column(),
-            StringChunked::from_iter_values("id".into(), named.iter().map(|(_, id)| *id)).into_column(),
-            entity_ids.clone().into_column(),
-        ];
-        let mut links = Table::from_frame(context.store, DataFrame::new(named.len(), links)?)?;
-        links.traits.verbatim = vec!["id".to_owned()];
-
-        // A source's own ids mean nothing in a golden row, unless they are data as well.
-        let is_only_an_id = |name: &&str| {
-            let is_their_id = |(table, id): (&Table, &Option<String>)| {
-                table.any_column(name).ok().is_none_or(|name| Some(name) == id.as_deref())
-            };
-            tables.iter().zip(&id_columns).all(is_their_id) && !rules.iter().any(|rule| rule.uses(name))
+        let constraints =
+            decisions.constraints(records.source_of.iter().map(|&source| bits[source as usize]).collect());
+        let (clusters, matching) = if self.rules.is_empty() {
+            let (clusters, model) =
+                learn::resolve(self, &records, &constraints, pinned.map(|pinned| pinned.model), context)?;
+            (clusters, Matching::Learned(model))
+        } else {
+            let rules = Error::all(self.rules.iter().map(|rule| rule.resolve(&records.table)))?;
+            let progress = |share: f64| context.advance(share / rules.len() as f64);
+            let links = rules.iter().map(|rule| rule.link(&records.table, &progress)).collect::<Result<Vec<_>>>()?;
+            (cluster(&links, &constraints), Matching::Stated(rules))
         };
-        let columns: Vec<_> = records.names().into_iter().filter(|name| !is_only_an_id(name)).collect();
-        if let Some(name) = names::find(&columns, ENTITY_ID)? {
-            return Err(Error::job(format!("a source already has a column {}", quoted(name)))
-                .remedy("rename it, or name it as that source's `id`"));
-        }
-        let golden = golden::rows(&records, &columns, &firsts, &entity_ids)?;
-        context.note(format!("{} describe {} entities", counted(records.rows(), "record"), golden.rows()));
-        Ok((golden, links))
+        Ok(Resolved { records, decisions, constraints, matching, clusters })
     }
 }

@@ -3,6 +3,7 @@
 use polars::prelude::*;
 use serde::Deserialize;
 
+use super::records::{evidence, is_evidence};
 use crate::matching::{Links, Matcher, Metric, Normalize, OnProgress, Records};
 use crate::step::pairing::{blocks, key_texts};
 use crate::step::{check_threshold, ensure};
@@ -44,10 +45,6 @@ impl Rule {
         Ok(Self { columns: records.columns(&self.columns)?, exact: records.columns(&self.exact)?, ..self.clone() })
     }
 
-    pub(super) fn uses(&self, name: &str) -> bool {
-        self.columns.iter().chain(&self.exact).any(|ours| ours == name)
-    }
-
     pub(super) fn link(&self, records: &Table, progress: OnProgress) -> Result<Links> {
         let normalized = |values: &Column| match values.try_str() {
             Some(texts) => texts
@@ -63,22 +60,8 @@ impl Rule {
         let exact = records.evaluate(records.keys(&self.exact)?)?;
         let exact = DataFrame::new(exact.height(), exact.columns().iter().map(normalized).collect())?;
         let texts = key_texts(records, names::as_strs(&self.columns))?;
-        let keys = texts
-            .iter()
-            .map(|texts| texts.iter().map(|text| text.filter(|text| is_evidence(text))).collect())
-            .collect();
+        let keys = texts.iter().map(evidence).collect();
         let matcher = Matcher { metric: self.metric, threshold: self.threshold, normalize: self.normalize };
         Ok(matcher.link(&Records { keys, blocks: blocks(&exact, records.rows())? }, progress))
     }
-}
-
-/// A shared placeholder is no sign that two records are one. In this spelling, neither is a name.
-fn is_evidence(text: &str) -> bool {
-    is_present(text) && !["NA", "None", "NaN"].contains(&text.trim())
-}
-
-/// Whether a text says anything.
-pub(super) fn is_present(text: &str) -> bool {
-    const PLACEHOLDERS: [&str; 6] = ["", "-", "n/a", "#n/a", "null", "\\n"];
-    !PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(text.trim()))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Job, Origin, TableSpec};
-use crate::consolidate::LINKS;
+use crate::consolidate::SIDE_TABLES;
 use crate::names::{as_strs, listed, quoted, unknown};
 use crate::step::ensure;
 use crate::{Error, Result};
@@ -47,7 +47,13 @@ impl Job {
             let of_origin = [named, origin, exist(table.origin.inputs())]
                 .map(|check| check.map_err(|error| table.origin.locate(error)));
             let of_steps = table.steps.iter().map(|step| {
-                Error::all([step.check(), exist(step.tables())]).map(drop).map_err(|error| step.locate(error))
+                Error::all([
+                    step.check(),
+                    exist(step.tables())
+                        .and_then(|()| exist(as_strs(&step.side_tables()).into_iter().take(1).collect())),
+                ])
+                .map(drop)
+                .map_err(|error| step.locate(error))
             });
             let of_writes = table.writes.iter().map(|write| write.check().map_err(|error| write.locate(error)));
             checks.extend(
@@ -73,10 +79,11 @@ impl Job {
     /// Tables and side tables.
     pub(crate) fn names(&self) -> Vec<String> {
         let with_sides = |(name, table): (&String, &TableSpec)| {
-            let has_links = matches!(*table.origin, Origin::Consolidate(_) | Origin::Unreadable);
-            [Some(name.clone()), Some(format!("{name}.{REJECTS}")), has_links.then(|| format!("{name}.{LINKS}"))]
+            let consolidates = matches!(*table.origin, Origin::Consolidate(_) | Origin::Unreadable);
+            let sides = std::iter::once(REJECTS).chain(SIDE_TABLES.into_iter().filter(|_| consolidates));
+            std::iter::once(name.clone()).chain(sides.map(|side| format!("{name}.{side}"))).collect::<Vec<_>>()
         };
-        let mut names: Vec<_> = self.tables.iter().flat_map(with_sides).flatten().collect();
+        let mut names: Vec<_> = self.tables.iter().flat_map(with_sides).collect();
         names.sort_by_key(|name| name.contains('.'));
         names
     }

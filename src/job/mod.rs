@@ -6,7 +6,7 @@ mod node;
 mod parse;
 mod variables;
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ pub use variables::Variables;
 
 use self::node::Node;
 use crate::consolidate::Consolidate;
+use crate::names::as_strs;
 use crate::secrets::Secrets;
 use crate::sink::Write;
 use crate::source::Read;
@@ -45,7 +46,7 @@ pub struct TableSpec {
 pub(crate) enum Origin {
     Read(Box<Read>),
     From(Vec<String>),
-    Consolidate(Consolidate),
+    Consolidate(Box<Consolidate>),
     /// Stands in for one with a mistake, while the rest of the job file is checked.
     Unreadable,
 }
@@ -68,6 +69,12 @@ impl<T> Deref for Located<T> {
 
     fn deref(&self) -> &T {
         &self.value
+    }
+}
+
+impl<T> DerefMut for Located<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
     }
 }
 
@@ -138,7 +145,7 @@ impl TableSpec {
     }
 
     pub fn consolidate(consolidate: Consolidate) -> Self {
-        Self::new(Origin::Consolidate(consolidate).into())
+        Self::new(Origin::Consolidate(Box::new(consolidate)).into())
     }
 
     #[must_use]
@@ -163,6 +170,15 @@ impl TableSpec {
     pub(crate) fn inputs(&self) -> Vec<&str> {
         self.origin.inputs().into_iter().chain(self.steps.iter().flat_map(|step| step.tables())).collect()
     }
+
+    /// The inputs, and the side tables that steps use as well.
+    pub(crate) fn uses(&self) -> Vec<String> {
+        self.inputs()
+            .into_iter()
+            .map(str::to_owned)
+            .chain(self.steps.iter().flat_map(|step| step.side_tables()))
+            .collect()
+    }
 }
 
 impl Origin {
@@ -177,9 +193,8 @@ impl Origin {
     pub fn inputs(&self) -> Vec<&str> {
         match self {
             Self::Read(_) | Self::Unreadable => Vec::new(),
-            Self::From(tables) | Self::Consolidate(Consolidate { sources: tables, .. }) => {
-                crate::names::as_strs(tables)
-            }
+            Self::From(tables) => as_strs(tables),
+            Self::Consolidate(consolidate) => as_strs(&consolidate.sources),
         }
     }
 }

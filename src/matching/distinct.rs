@@ -7,14 +7,23 @@ use rayon::prelude::*;
 use super::{Matcher, Records};
 
 /// Slices stored end to end.
-pub(super) struct Ragged<T> {
+pub(crate) struct Ragged<T> {
     items: Vec<T>,
     ends: Vec<usize>,
 }
 
 impl<T> Ragged<T> {
     pub fn new() -> Self {
-        Self { items: Vec::new(), ends: vec![0] }
+        Self::with_capacity(0)
+    }
+
+    pub fn with_capacity(items: usize) -> Self {
+        Self { items: Vec::with_capacity(items), ends: vec![0] }
+    }
+
+    /// How many items all slices have together.
+    pub fn items(&self) -> usize {
+        self.items.len()
     }
 
     pub fn push(&mut self, slice: impl IntoIterator<Item = T>) {

@@ -7,9 +7,11 @@
 mod cluster;
 mod difflib;
 mod distinct;
+mod entities;
 mod index;
 mod keep;
 mod lanes;
+pub mod learned;
 mod metric;
 mod normalize;
 mod pattern;
@@ -20,6 +22,7 @@ mod search;
 mod tests;
 
 pub use cluster::cluster;
+pub use entities::{Clusters, Constraints};
 pub use keep::Keep;
 pub use metric::Metric;
 pub use normalize::Normalize;

@@ -101,7 +101,8 @@ fn difflib_gives_the_ratios_that_python_gives() {
 
 fn entities(texts: &[&str], exclusive: &[u64]) -> Vec<u32> {
     let matcher = Matcher { metric: Metric::Indel, threshold: 0.8, normalize: Normalize::Basic };
-    cluster(&[matcher.link(&Records::of(texts.iter().copied()), &|_| ())], exclusive)
+    let constraints = Constraints { exclusive: exclusive.to_vec(), ..Constraints::default() };
+    cluster(&[matcher.link(&Records::of(texts.iter().copied()), &|_| ())], &constraints).firsts
 }
 
 #[test]

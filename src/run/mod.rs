@@ -1,5 +1,6 @@
 //! Runs a job: makes its tables in order, stages the outputs, and publishes them.
 
+mod additions;
 mod outputs;
 mod summary;
 mod table;
@@ -9,13 +10,15 @@ use std::time::Instant;
 
 pub use summary::{OutputSummary, StepAccount, Summary, TableSummary};
 
+use self::additions::KEPT_SIDES;
 use self::outputs::Output;
 use self::table::Maker;
-use crate::job::{REJECTS, owner};
+use crate::consolidate::Explanation;
+use crate::job::{Origin, owner};
 use crate::names::{as_strs, unknown};
 use crate::sink::{self, Content, Stage};
 use crate::table::Store;
-use crate::{Error, Job, Result, Table};
+use crate::{Context, Error, Job, Result, Table};
 
 /// Tables are mostly waiting for a server or busy on all cores, so more at once gain nothing.
 const TABLES_AT_ONCE: usize = 4;
@@ -112,10 +115,40 @@ pub fn preview(job: &Job, table: &str, options: &RunOptions) -> Result<Table> {
     make().map_err(|error| job.present(error))
 }
 
+/// Says why two records, each named `source:id`, were merged or were not. Writes nothing.
+///
+/// `table` is the consolidation, and may be left out if the job has only one.
+///
+/// # Errors
+/// If there is no such table or record, or a table that it needs fails.
+pub fn explain(job: &Job, table: Option<&str>, records: [&str; 2], options: &RunOptions) -> Result<Explanation> {
+    let explain = || {
+        job.check()?;
+        let all = job.tables.iter().filter_map(|(name, spec)| {
+            if let Origin::Consolidate(options) = &*spec.origin { Some((name.as_str(), options)) } else { None }
+        });
+        let names: Vec<_> = all.clone().map(|(name, _)| name).collect();
+        let Some((_, consolidate)) =
+            all.clone().find(|(name, _)| table.map_or(names.len() == 1, |table| table == *name))
+        else {
+            return Err(match table {
+                Some(table) => unknown("consolidated table", table, &names),
+                None => {
+                    Error::job(format!("the job has {} consolidations", names.len())).remedy("name one with --table")
+                }
+            });
+        };
+        let sources = as_strs(&consolidate.sources);
+        let (tables, _) = make(job, options, &needed(job, known(job, sources.iter().copied())?), &sources, false)?;
+        consolidate.explain(records, &Context::detached(&Store::new(options.memory_bytes), &job.folder, &tables))
+    };
+    explain().map_err(|error| job.present(error))
+}
+
 fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> {
     let start = Instant::now();
     job.check()?;
-    let job = &outputs::with_rejects_files(job);
+    let (job, moves) = &additions::complete(job);
     let mut outputs = outputs::plan(job)?;
     let mut wanted = known(job, options.only.iter().map(String::as_str))?;
     if wanted.is_empty() {
@@ -134,7 +167,10 @@ fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> 
     let staged = options.each(&outputs.iter().zip(&stages.0).collect::<Vec<_>>(), |(output, stage)| {
         write(job, options, output, stage, &tables)
     });
-    let outputs = Error::all(staged)?;
+    let mut outputs = Error::all(staged)?;
+    for output in &mut outputs {
+        output.notes.extend(moves.iter().filter(|(path, _)| *path == output.path).map(|(_, why)| why.clone()));
+    }
     stages.publish()?;
     Ok(Summary { tables: summaries, outputs, seconds: start.elapsed().as_secs_f64() })
 }
@@ -167,19 +203,25 @@ fn known<'a>(job: &Job, names: impl Iterator<Item = &'a str>) -> Result<HashSet<
     Ok(Error::all(names.map(find))?.into_iter().collect())
 }
 
-/// Adds the tables without which a chosen one would lose rows: the other sheets of its workbook, and its rejects.
+/// Adds the tables that must change with a chosen one: the other sheets of its workbook, its rejects,
+/// and all that hold the ids of a registry which it updates.
 fn widen_choice<'a>(job: &'a Job, outputs: &[Output<'a>], wanted: &mut HashSet<&'a str>) {
     loop {
         let (before, made) = (wanted.len(), needed(job, wanted.clone()));
-        let keeps_rejects = |input: &&str| {
-            input.strip_suffix(REJECTS).is_some_and(|table| table.ends_with('.') && made.contains(owner(input)))
+        let is_kept = |input: &&str| {
+            input.split_once('.').is_some_and(|(table, side)| KEPT_SIDES.contains(&side) && made.contains(table))
         };
-        wanted.extend(
-            job.tables
-                .iter()
-                .filter(|(_, table)| table.origin.inputs().iter().any(keeps_rejects))
-                .map(|(name, _)| name.as_str()),
-        );
+        let has_registry = |name: &&str| {
+            made.contains(name)
+                && matches!(&*job.tables[*name].origin, Origin::Consolidate(options) if options.registry.is_some())
+        };
+        for (name, table) in &job.tables {
+            if table.origin.inputs().iter().any(is_kept)
+                || needed(job, HashSet::from([name.as_str()])).iter().any(has_registry)
+            {
+                wanted.insert(name);
+            }
+        }
         for output in outputs {
             if output.tables.iter().any(|(name, _)| wanted.contains(name)) {
                 wanted.extend(output.tables.iter().map(|(name, _)| *name));
@@ -210,6 +252,11 @@ fn make(
 ) -> Result<(HashMap<String, Table>, Vec<TableSummary>)> {
     let store = Store::new(options.memory_bytes);
     let (mut tables, mut summaries, mut errors) = (HashMap::new(), Vec::new(), Vec::new());
+    let used: HashSet<_> = needed
+        .iter()
+        .flat_map(|name| job.tables[*name].uses())
+        .chain(kept.iter().map(|&name| name.to_owned()))
+        .collect();
     let mut waves = job.waves()?;
     waves.iter_mut().for_each(|wave| wave.retain(|name| needed.contains(name)));
     for (at, wave) in waves.iter().enumerate() {
@@ -217,7 +264,7 @@ fn make(
             .iter()
             .filter(|name| job.tables[**name].inputs().iter().all(|input| tables.contains_key(*input)))
             .collect();
-        let maker = Maker { job, options, store: &store, tables: &tables };
+        let maker = Maker { job, options, store: &store, tables: &tables, used: &used };
         for made in options.each(&ready, |name| maker.make(name)) {
             match made {
                 Ok(made) => {
@@ -230,7 +277,7 @@ fn make(
         if !errors.is_empty() && !goes_on {
             break;
         }
-        let later: HashSet<_> = waves[at + 1..].iter().flatten().flat_map(|name| job.tables[*name].inputs()).collect();
+        let later: HashSet<_> = waves[at + 1..].iter().flatten().flat_map(|name| job.tables[*name].uses()).collect();
         tables.retain(|name, _| later.contains(name.as_str()) || kept.contains(&name.as_str()));
     }
     Error::gather(errors).map(|()| (tables, summaries))

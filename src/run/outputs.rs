@@ -1,39 +1,23 @@
 //! Which files a job writes, and whether it may.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use super::additions::holds_review;
+use crate::consolidate::is_unanswered_review;
 use crate::format::resolve;
-use crate::job::{Located, Origin, REJECTS};
+use crate::job::{Located, Origin};
 use crate::names::{fold, quoted};
 use crate::sink::Write;
 use crate::source::Files;
-use crate::{Error, Format, Job, OnError, Result, TableSpec};
+use crate::{Error, Format, Job, Result};
 
 /// One file, with the tables that go into it.
 pub struct Output<'a> {
     /// With links followed. `-` for standard output.
     pub path: PathBuf,
     pub tables: Vec<(&'a str, &'a Located<Write>)>,
-}
-
-/// Gives each table that rejects rows a file for them, unless the job writes them itself.
-pub fn with_rejects_files(job: &Job) -> Job {
-    let mut complete = job.clone();
-    for (name, table) in job.tables.iter().filter(|(_, table)| table.on_error == OnError::Reject) {
-        let rejects = format!("{name}.{REJECTS}");
-        let writes = || job.tables.values().flat_map(|other| &other.writes);
-        let folder = table.writes.iter().chain(writes()).next().and_then(|write| write.path.parent());
-        let path = folder.unwrap_or(Path::new("")).join(format!("{}.csv", rejects.replace(['/', '\\'], "_")));
-        let keeps_all = |other: &TableSpec| {
-            !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&rejects.as_str())
-        };
-        if !job.tables.values().any(keeps_all) && writes().all(|write| write.path != path) {
-            complete = complete.table(&format!("rejects of {name}"), TableSpec::from_tables(&[&rejects]).write(path));
-        }
-    }
-    complete
 }
 
 /// In the order of their first mention.
@@ -43,6 +27,16 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
         .iter()
         .filter_map(|(name, table)| if let Origin::Read(read) = &*table.origin { Some((name, read)) } else { None });
     let sources: Vec<_> = reads.map(|(name, read)| (name, Files::named(read, &job.folder))).collect();
+    let decisions = job.tables.values().filter_map(|table| {
+        if let Origin::Consolidate(consolidate) = &*table.origin { Some(&consolidate.decisions) } else { None }
+    });
+    let decisions: Vec<_> = decisions.flatten().map(|read| Files::named(read, &job.folder)).collect();
+    let is_decisions = |path: &PathBuf| decisions.iter().any(|files| files.include(path));
+    let gets_review = |write: &Write| {
+        job.tables
+            .iter()
+            .any(|(name, table)| holds_review(job, name) && table.writes.iter().any(|other| other.path == write.path))
+    };
     let mut outputs: IndexMap<PathBuf, Vec<(&str, &Located<Write>)>> = IndexMap::new();
     let mut mistakes = Vec::new();
     for (name, write) in
@@ -65,6 +59,8 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
         {
             Error::job(format!("the output {shown} is also a source of table {}", quoted(reader)))
                 .remedy("write it elsewhere: a job never overwrites or reads back its own files")
+        } else if is_decisions(&path) && !(gets_review(write) && is_unanswered_review(&path)) {
+            Error::job(format!("the output {shown} is also a file of `decisions`")).remedy("write it elsewhere")
         } else if job
             .file
             .as_ref()

@@ -1,11 +1,10 @@
 //! Makes one table, and accounts for its rows.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 use super::{Event, RunOptions, StepAccount, TableSummary};
-use crate::consolidate::LINKS;
 use crate::context::Reject;
 use crate::job::{Origin, REJECTS};
 use crate::names::quoted;
@@ -24,6 +23,8 @@ pub struct Maker<'a> {
     pub store: &'a Arc<Store>,
     /// Those that are finished.
     pub tables: &'a HashMap<String, Table>,
+    /// The names that the run asks for. Other side tables are not made.
+    pub used: &'a HashSet<String>,
 }
 
 /// What has been done for one table so far.
@@ -45,8 +46,8 @@ impl Maker<'_> {
             Origin::Read(read) => read.read(context),
             Origin::From(_) => Table::stack(&inputs),
             Origin::Consolidate(consolidate) => {
-                let (golden, links) = consolidate.run(context)?;
-                tables.push((format!("{name}.{LINKS}"), links));
+                let (golden, sides) = consolidate.run(context, |side| self.used.contains(&format!("{name}.{side}")))?;
+                tables.extend(sides.into_iter().map(|(side, table)| (format!("{name}.{side}"), table)));
                 Ok(golden)
             }
             Origin::Unreadable => Err(Error::job("the table has no origin")),

@@ -87,6 +87,12 @@ pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
     let notes = match contents[0].write.format()? {
         Format::Csv => csv::write(stage, &contents[0])?,
         Format::Parquet => parquet::write(stage, contents[0].table).map(|()| Vec::new())?,
+        Format::Text => {
+            let text = Table::written(&contents[0].table.collect()?, contents[0].table.names()[0])?;
+            std::io::Write::write_all(&mut stage.file(), text.get(0).unwrap_or_default().as_bytes())
+                .map_err(|cause| stage.failed(cause))?;
+            Vec::new()
+        }
         Format::Excel => excel::write(stage, &contents)?,
     };
     stage.sync().map(|()| notes)

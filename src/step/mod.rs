@@ -11,6 +11,7 @@ mod join;
 mod outliers;
 pub(crate) mod pairing;
 mod parse_money;
+mod remap;
 mod sort;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use join::Join;
 pub use outliers::{Action, Method, Outliers};
 pub use pairing::{How, Key};
 pub use parse_money::ParseMoney;
+pub use remap::Remap;
 pub use sort::Sort;
 
 use crate::{Context, Error, Result, Table};
@@ -47,6 +49,11 @@ pub trait Step: Send + Sync {
 
     /// The other tables that must be finished first, for [`Context::table`].
     fn tables(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// As [`Self::tables`], for side tables whose names the step puts together.
+    fn side_tables(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -83,7 +90,8 @@ macro_rules! built_in {
     };
 }
 built_in!(
-    Aggregate, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney, Rename, Select, Sort
+    Aggregate, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney, Remap, Rename, Select,
+    Sort
 );
 
 /// A mistake unless `holds`.

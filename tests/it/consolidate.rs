@@ -13,17 +13,17 @@ fn consolidate(dir: &Workdir, options: &str) -> Ran {
 }
 
 /// Each entity's id, with its records as `source:id`.
-fn entities(dir: &Workdir) -> BTreeMap<String, Vec<String>> {
+pub fn entities(dir: &Workdir) -> BTreeMap<String, Vec<String>> {
     let mut entities: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for line in dir.read("links.csv").strip_prefix("source,id,entity_id\n").unwrap().lines() {
-        let (record, entity) = line.rsplit_once(',').unwrap();
+    for line in dir.read("links.csv").strip_prefix("source,id,entity_id,score\n").unwrap().lines() {
+        let (record, entity) = line.rsplit_once(',').unwrap().0.rsplit_once(',').unwrap();
         entities.entry(entity.to_owned()).or_default().push(record.replace(',', ":"));
     }
     entities.values_mut().for_each(|records| records.sort());
     entities
 }
 
-fn clusters(dir: &Workdir) -> Vec<String> {
+pub fn clusters(dir: &Workdir) -> Vec<String> {
     let mut clusters: Vec<_> = entities(dir).values().map(|records| records.join(" ")).collect();
     clusters.sort();
     clusters
@@ -79,7 +79,7 @@ fn a_null_or_repeated_id_stops_the_run() {
 
 #[test]
 fn mistakes_in_the_options_are_refused() {
-    consolidate(&people(), "unique: c").refuses(&["`match` is missing", "no source `c`"]);
+    consolidate(&people(), "unique: c").refuses(&["no source `c`"]);
     consolidate(&people(), "match: nmae").refuses(&["did you mean `name`?"]);
 }
 
@@ -88,4 +88,56 @@ fn a_value_that_many_rows_share_is_not_quadratic() {
     let rows: String = (0..200_000).map(|id| format!("{id},Walk-in customer\n")).collect();
     let dir = Workdir::new().with("a.csv", format!("id,name\n{rows}")).with("b.csv", "id,name\n1,Walk in customer\n");
     consolidate(&dir, "id: id, match: name").prints("name\nWalk-in customer\n");
+}
+
+fn parts() -> Workdir {
+    Workdir::new()
+        .with("a.csv", "id,sku,name,price,stock,seen,street,town\n1,X,Bolt,1.50,4,2024-01-01,,Porto\n2,Y,Nut,3,,2024-01-01,,\n")
+        .with("b.csv", "id,sku,name,price,stock,seen,street,town\n7,x,Bolt M8,1.75,5,2024-03-01,1 Dock Rd,Lyon\n8,X,bolt  m8,0.90,1,2024-02-01,,\n")
+}
+
+#[test]
+fn each_rule_of_survival_picks_its_value() {
+    let first_row = |options: &str| {
+        consolidate(&parts(), &format!("id: id, match: {{ exact: sku }}, {options}"))
+            .ok()
+            .stdout
+            .lines()
+            .nth(1)
+            .unwrap()
+            .to_owned()
+    };
+    assert_eq!(first_row(""), "X,Bolt,1.50,4,2024-01-01,1 Dock Rd,Porto");
+    assert_eq!(
+        first_row("survive: { name: longest, price: min, stock: sum, seen: max }"),
+        "X,bolt  m8,0.90,10,2024-03-01,1 Dock Rd,Porto"
+    );
+    assert_eq!(
+        first_row("survive: { name: most_frequent, price: { most_recent: seen }, stock: { sources: b } }"),
+        "X,Bolt M8,1.75,5,2024-01-01,1 Dock Rd,Porto"
+    );
+    assert_eq!(first_row("together: [street, town]"), "X,Bolt,1.50,4,2024-01-01,,Porto");
+    assert_eq!(
+        first_row("together: [[street, town]], survive: { street: longest }"),
+        "X,Bolt,1.50,4,2024-01-01,1 Dock Rd,Lyon"
+    );
+}
+
+#[test]
+fn conflicts_and_lineage_account_for_each_value() {
+    let dir = parts();
+    dir.job(
+        "tables:
+          a: { read: a.csv, steps: [select: [id, sku, price, stock]] }
+          b: { read: b.csv, steps: [select: [id, sku, price, stock]] }
+          g: { consolidate: { sources: [a, b], id: id, match: { exact: sku }, survive: { price: max, stock: sum } } }
+          conflicts: { from: g.conflicts, steps: [drop: entity_id], write: conflicts.csv }
+          lineage: { from: g.lineage, steps: [drop: entity_id], write: lineage.csv }",
+    )
+    .ok();
+    assert_eq!(dir.read("conflicts.csv"), "column,value,winner,reason,a,b\nprice,1.75,b,greatest,1.50,1.75 | 0.90\n");
+    assert_eq!(
+        dir.read("lineage.csv"),
+        "column,source,id\nsku,a,1\nprice,b,7\nstock,a,1\nstock,b,7\nstock,b,8\nsku,a,2\nprice,a,2\n"
+    );
 }

@@ -25,7 +25,7 @@ fn the_jobs_in_the_manual_have_no_mistakes() {
         ("ERP_URL", "postgres://127.0.0.1/a"),
         ("CRM_URL", "mongodb://127.0.0.1/a"),
     ];
-    let jobs: Vec<_> = ["docs/jobs.md", "docs/sources.md", "docs/matching.md"]
+    let jobs: Vec<_> = ["docs/jobs.md", "docs/sources.md", "docs/matching.md", "docs/consolidate.md"]
         .into_iter()
         .flat_map(blocks)
         .filter(|(language, _)| language == "yaml")

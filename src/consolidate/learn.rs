@@ -1,0 +1,198 @@
+//! Records to the learning matcher and back, and the file that holds its model.
+
+use std::path::Path;
+
+use hashbrown::HashSet;
+use polars::prelude::{DataFrame, StringChunked};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::records::{Records, evidence, text_column};
+use super::{Alignment, Consolidate};
+use crate::matching::learned::{self, Column, Kind, Model};
+use crate::matching::{Clusters, Constraints, Pair};
+use crate::names::{self, as_strs, quoted};
+use crate::table::in_order;
+use crate::{Context, Error, Result};
+
+const FORMAT_VERSION: u64 = 1;
+
+/// Learning relates every two columns, so its cost grows with their square.
+const MAX_COLUMNS: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelFile {
+    format_version: u64,
+    pub columns: Alignment,
+    pub model: Model,
+}
+
+/// The model at `path`, once there is one.
+pub fn pinned(path: Option<&Path>, context: &Context) -> Result<Option<ModelFile>> {
+    let Some(path) = path.map(|path| context.folder.join(path)).filter(|path| path.exists()) else { return Ok(None) };
+    let unreadable = |cause: String| {
+        Error::data(format!("{} is not a model that can be used: {cause}", path.display()))
+            .remedy("restore it, or delete it to learn a new one")
+            .about("model")
+    };
+    let text = std::fs::read_to_string(&path).map_err(|cause| Error::file("read", &path, cause))?;
+    let json: serde_json::Value = serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
+    if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+        return Err(unreadable(format!("its format is {version}, and this Onefold reads up to {FORMAT_VERSION}"))
+            .remedy("upgrade Onefold"));
+    }
+    context.note(format!("matched by the model in {}", path.display()));
+    serde_json::from_value(json).map(Some).map_err(|cause| unreadable(cause.to_string()))
+}
+
+/// The model's file, as one cell of text.
+pub fn file(model: &Model, columns: &Alignment) -> Result<DataFrame> {
+    let file = ModelFile { format_version: FORMAT_VERSION, columns: columns.clone(), model: model.clone() };
+    let json = serde_json::to_string_pretty(&file).map_err(|cause| Error::data(cause.to_string()))?;
+    Ok(text_column("json", std::iter::once(Some(json + "\n"))).into_frame())
+}
+
+pub fn resolve(
+    options: &Consolidate,
+    records: &Records,
+    constraints: &Constraints,
+    pinned: Option<Model>,
+    context: &Context,
+) -> Result<(Clusters, Model)> {
+    let texts = in_order(records.columns.par_iter().map(|name| records.written(name)))?;
+    let mut columns: Vec<_> = records
+        .columns
+        .par_iter()
+        .zip(&texts)
+        .map(|(name, texts)| Column { name, kind: Kind::Name, values: evidence(texts) })
+        .collect();
+    if let Some(model) = &pinned {
+        columns.retain(|column| model.fields.iter().any(|field| field.column == column.name));
+        if let Some(field) = model.fields.iter().find(|field| !records.columns.contains(&field.column)) {
+            return Err(Error::data(format!("the model compares {}, which no source has", quoted(&field.column)))
+                .remedy("restore the column, or delete the model to learn a new one")
+                .about("model"));
+        }
+    } else {
+        set_kinds(&mut columns, options, records, context)?;
+    }
+
+    let order = order_by_content(&columns, records);
+    let mut places = vec![0; order.len()];
+    order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
+    columns
+        .par_iter_mut()
+        .for_each(|column| column.values = order.iter().map(|&row| column.values[row as usize]).collect());
+    let moved = |pairs: &[(u32, u32)]| pairs.iter().map(|&(a, b)| (places[a as usize], places[b as usize])).collect();
+    let exclusive = order.iter().map(|&row| constraints.exclusive[row as usize]).collect();
+    let constraints =
+        Constraints { exclusive, same: moved(&constraints.same), different: moved(&constraints.different) };
+    let (found, model) = learned::resolve(&columns, &constraints, pinned, context.progress);
+
+    let mut first_rows = vec![u32::MAX; order.len()];
+    let first_of = |(&place, row): (&u32, u32)| {
+        let first = &mut first_rows[found.firsts[place as usize] as usize];
+        *first = row.min(*first);
+        *first
+    };
+    let rows_of = |pair: &Pair| [pair.left, pair.right].map(|place| order[place as usize]);
+    let clusters = Clusters {
+        firsts: places.iter().zip(0..).map(first_of).collect(),
+        scores: places.iter().map(|&place| found.scores[place as usize]).collect(),
+        doubts: found
+            .doubts
+            .iter()
+            .map(|pair| (rows_of(pair), pair.score))
+            .map(|([a, b], score)| Pair { left: a.min(b), right: a.max(b), score })
+            .collect(),
+    };
+    Ok((clusters, model))
+}
+
+/// Gives each column its kind, leaves out those that are no evidence, and says so.
+fn set_kinds(columns: &mut Vec<Column>, options: &Consolidate, records: &Records, context: &Context) -> Result<()> {
+    let names = as_strs(&records.columns);
+    let find = |(wanted, &kind): (&String, &Kind)| {
+        Ok((names::find(&names, wanted)?.ok_or_else(|| names::unknown("column", wanted, &names))?, kind))
+    };
+    let stated = Error::all(options.kinds.iter().map(find))?;
+    columns.par_iter_mut().for_each(|column| {
+        column.kind = stated.iter().find(|(name, _)| *name == column.name).map_or_else(
+            || {
+                Some(Kind::of(&column.values))
+                    .filter(|&kind| !is_row_id(kind, &column.values, &records.source_of))
+                    .unwrap_or(Kind::Ignore)
+            },
+            |(_, kind)| *kind,
+        );
+    });
+    let described =
+        |column: &Column| format!("{} as {}", quoted(column.name), format!("{:?}", column.kind).to_lowercase());
+    let ignored: Vec<_> =
+        columns.iter().filter(|column| column.kind == Kind::Ignore).map(|column| column.name).collect();
+    columns.retain(|column| column.kind != Kind::Ignore);
+    if columns.len() > MAX_COLUMNS {
+        return Err(Error::job(format!("{} columns would be compared, and the most is {MAX_COLUMNS}", columns.len()))
+            .remedy("set the `kinds` of those that identify nothing to `ignore`"));
+    }
+    context.note(format!(
+        "compared {}",
+        if columns.is_empty() {
+            "nothing".to_owned()
+        } else {
+            columns.iter().map(described).collect::<Vec<_>>().join(", ")
+        }
+    ));
+    if !ignored.is_empty() {
+        context.note(format!("left out as no evidence: {}; `kinds` overrides this", names::listed(&ignored)));
+    }
+    Ok(())
+}
+
+/// Whether a column only numbers the rows: its codes never repeat, or each source counts through them.
+fn is_row_id(kind: Kind, values: &[Option<&str>], source_of: &[u32]) -> bool {
+    let is_code = |text: &str| !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit());
+    let present = || values.iter().zip(source_of).filter_map(|(text, &source)| Some((source, (*text)?)));
+    if !(kind == Kind::Code || kind.is_wordy()) || !present().all(|(_, text)| is_code(text)) {
+        return false;
+    }
+    let number = |text: &str| text.trim_start_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
+    let counts_through = |rows: &[(u32, &str)]| {
+        let numbers: Option<HashSet<_>> = rows.iter().map(|(_, text)| number(text)).collect();
+        let span = |numbers: &HashSet<u64>| {
+            numbers.iter().max().zip(numbers.iter().min()).map_or(0, |(most, least)| most - least)
+        };
+        numbers.is_some_and(|numbers| numbers.len() == rows.len() && span(&numbers) < 2 * rows.len() as u64)
+    };
+    let mut seen = HashSet::new();
+    present().all(|(_, text)| seen.insert(text))
+        || present().collect::<Vec<_>>().chunk_by(|a, b| a.0 == b.0).all(counts_through)
+}
+
+/// An order that depends on the records alone, so that shuffling a source changes nothing.
+fn order_by_content(columns: &[Column], records: &Records) -> Vec<u32> {
+    let hash = |columns: &[Column], row: usize| {
+        columns
+            .iter()
+            .fold(0, |seed, column| xxh3_64_with_seed(column.values[row].unwrap_or_default().as_bytes(), seed))
+    };
+    // Records that share their first column end up close together, which the cache rewards.
+    let (first, rest) = columns.split_at(columns.len().min(1));
+    let mut keyed: Vec<_> =
+        (0..records.rows()).into_par_iter().map(|row| ((hash(first, row), hash(rest, row)), row as u32)).collect();
+    let name = |row: u32| (records.source(row), records.id(row));
+    keyed.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| name(a.1).cmp(&name(b.1))));
+    keyed.into_iter().map(|(_, row)| row).collect()
+}
+
+/// The columns that a model compares, for some rows alone.
+pub fn compared<'a>(model: &'a Model, texts: &'a [StringChunked]) -> Vec<Column<'a>> {
+    model
+        .fields
+        .iter()
+        .zip(texts)
+        .map(|(field, texts)| Column { name: &field.column, kind: field.kind, values: evidence(texts) })
+        .collect()
+}

@@ -1,0 +1,172 @@
+//! One column, ready to be compared: each distinct value is prepared once.
+
+use std::collections::BTreeMap;
+
+use hashbrown::{HashMap, HashTable};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Kind;
+use crate::matching::distinct::Ragged;
+
+/// The number of the value that a record without one has.
+pub const BLANK: u32 = 0;
+
+/// Only the start of a longer value is compared.
+const MAX_CHARS: usize = 2000;
+
+/// The most trigrams whose counts a model keeps. Any other counts as seen once.
+const MAX_TRIGRAMS: usize = 50_000;
+
+/// More values than this tell nothing new about which trigrams are rare.
+const MAX_COUNTED_VALUES: usize = 100_000;
+
+/// The values that are brought into the cache at a time.
+pub const FETCHED_TOGETHER: usize = 128;
+
+pub struct Field {
+    pub kind: Kind,
+    /// Each record's value.
+    pub of: Vec<u32>,
+    pub texts: Ragged<char>,
+    /// For each value: a hash of its text, and how many records have it.
+    pub hashes: Vec<u32>,
+    pub counts: Vec<u32>,
+    pub numbers: Vec<f64>,
+    /// For each value of several words, its trigrams in order, weighted to unit length.
+    pub vectors: Option<Ragged<(u32, f32)>>,
+}
+
+impl Field {
+    pub fn new(kind: Kind, column: &[Option<&str>]) -> Self {
+        let (mut all, mut ends, mut table) = (String::new(), vec![0, 0], HashTable::<(u32, u32)>::new());
+        let (mut text, mut counts, mut hashes) = (String::new(), vec![0], vec![0]);
+        let mut number_of = |cell: &Option<&str>| {
+            kind.normalize(cell.unwrap_or_default(), &mut text);
+            if text.is_empty() {
+                return BLANK;
+            }
+            let hash = xxh3_64(text.as_bytes()) as u32;
+            let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+            let is_it = |&(theirs, value): &(u32, u32)| {
+                theirs == hash && all[ends[value as usize]..ends[value as usize + 1]] == text
+            };
+            let value = table
+                .entry(spread(hash), is_it, |(hash, _)| spread(*hash))
+                .or_insert((hash, counts.len() as u32))
+                .get()
+                .1;
+            if value as usize == counts.len() {
+                all.push_str(&text);
+                ends.push(all.len());
+                counts.push(0);
+                hashes.push(hash);
+            }
+            counts[value as usize] += 1;
+            value
+        };
+        let mut of = Vec::with_capacity(column.len());
+        for cells in column.chunks(FETCHED_TOGETHER) {
+            // The texts lie all over memory. Touching them first lets the cache misses overlap.
+            std::hint::black_box(cells.iter().fold(0, |sum, cell| sum ^ cell.and_then(|text| text.bytes().next_back()).unwrap_or(0)));
+            of.extend(cells.iter().map(&mut number_of));
+        }
+        let values = || ends.windows(2).map(|ends| &all[ends[0]..ends[1]]);
+        let mut texts = Ragged::with_capacity(all.len());
+        values().for_each(|text| texts.push(text.chars().take(MAX_CHARS)));
+        let numbers =
+            if kind.is_numeric() { values().map(|text| text.parse().unwrap_or(0.0)).collect() } else { Vec::new() };
+        Self { kind, of, texts, hashes, counts, numbers, vectors: None }
+    }
+
+    pub fn values(&self) -> std::ops::Range<u32> {
+        BLANK + 1..self.counts.len() as u32
+    }
+
+    /// Reads a little of each value, so that all of them are on their way to the cache at once.
+    pub fn fetch(&self, values: impl Iterator<Item = u32>) {
+        let touch = |value: u32| {
+            let (text, vector) =
+                (self.texts.get(value), self.vectors.as_ref().map_or(&[][..], |vectors| vectors.get(value)));
+            let of_text = [text.first(), text.last()].map(|c| c.map_or(0, |&c| u32::from(c)));
+            let of_vector = [vector.first(), vector.last()].map(|gram| gram.map_or(0, |gram| gram.0));
+            of_text[0] ^ of_text[1] ^ of_vector[0] ^ of_vector[1]
+        };
+        std::hint::black_box(values.fold(0, |sum, value| sum ^ touch(value)));
+    }
+
+    pub fn text(&self, value: u32) -> String {
+        self.texts.get(value).iter().collect()
+    }
+
+    /// The chance that two records with a value have the same one.
+    pub fn collision_rate(&self) -> f64 {
+        let present: f64 = self.counts.iter().map(|&count| f64::from(count)).sum();
+        let same: f64 = self.counts.iter().map(|&count| f64::from(count) * (f64::from(count) - 1.0)).sum();
+        (same + 1.0) / (present * (present - 1.0) + 1.0)
+    }
+
+    /// In how many distinct values each trigram stands. Empty for a field that is compared by spelling alone.
+    pub fn count_trigrams(&self) -> BTreeMap<String, u32> {
+        let has_words = |value: &u32| self.texts.get(*value).iter().any(|&c| c == ' ' || c >= '\u{e00}');
+        if self.kind != Kind::Text
+            && !(self.kind == Kind::Name && 4 * self.values().filter(has_words).count() >= self.values().len())
+        {
+            return BTreeMap::new();
+        }
+        let (mut counts, mut grams) = (HashMap::<u64, u32>::new(), Vec::new());
+        let counted = self.values().step_by(self.values().len() / MAX_COUNTED_VALUES + 1);
+        for value in counted.clone() {
+            trigrams(self.texts.get(value), &mut grams);
+            grams.iter().for_each(|&gram| *counts.entry(gram).or_default() += 1);
+        }
+        let mut counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 1).collect();
+        counts.sort_unstable_by_key(|&(gram, count)| (std::cmp::Reverse(count), gram));
+        let spell = |gram: u64| {
+            [42, 21, 0].into_iter().filter_map(|shift| char::from_u32((gram >> shift) as u32 & 0x1f_ffff)).collect()
+        };
+        counts
+            .into_iter()
+            .take(MAX_TRIGRAMS)
+            .map(|(gram, count)| (spell(gram), count))
+            .chain([(String::new(), counted.len() as u32)])
+            .collect()
+    }
+
+    /// Weighs each trigram by its rarity in `counts`, where the empty one gives the number of values.
+    pub fn weigh_trigrams(&mut self, counts: &BTreeMap<String, u32>) {
+        let Some(&all) = counts.get("") else { return };
+        let weight = |count: u32| (1.0 + all as f32 / count as f32).ln();
+        let weights: HashMap<u64, f32> =
+            counts.iter().map(|(gram, &count)| (pack(&gram.chars().collect::<Vec<_>>()), weight(count))).collect();
+        let unseen = weight(1);
+        let (mut vectors, mut grams, mut vector) = (Ragged::with_capacity(self.texts.items()), Vec::new(), Vec::new());
+        for value in 0..self.counts.len() as u32 {
+            trigrams(self.texts.get(value), &mut grams);
+            vector.clear();
+            vector.extend(grams.iter().map(|gram| {
+                ((gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32, weights.get(gram).copied().unwrap_or(unseen))
+            }));
+            vector.sort_unstable_by_key(|(gram, _)| *gram);
+            let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
+            vectors.push(vector.iter().map(|&(gram, weight)| (gram, weight / length)));
+        }
+        self.vectors = Some(vectors);
+    }
+}
+
+fn pack(chars: &[char]) -> u64 {
+    chars.iter().fold(0, |gram, &c| gram << 21 | u64::from(c))
+}
+
+/// The distinct trigrams of a text's words, each word with a space at either end.
+fn trigrams(text: &[char], into: &mut Vec<u64>) {
+    into.clear();
+    let at = |at: usize| text.get(at).copied().unwrap_or(' ');
+    into.extend(
+        (0..text.len())
+            .filter(|&middle| text[middle] != ' ')
+            .map(|middle| pack(&[at(middle.wrapping_sub(1)), text[middle], at(middle + 1)])),
+    );
+    into.sort_unstable();
+    into.dedup();
+}

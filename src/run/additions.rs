@@ -1,0 +1,89 @@
+//! What a run adds to a job so that nothing is lost: files for rejects, registries and models, and
+//! another path for a review whose file has answers in it.
+
+use std::path::{Path, PathBuf};
+
+use crate::consolidate::{MODEL, REGISTRY, REVIEW, has_answers};
+use crate::format::resolve;
+use crate::job::{Origin, REJECTS, owner};
+use crate::sink::Write;
+use crate::{Format, Job, OnError, TableSpec};
+
+/// The side tables that are written whenever their table is made.
+pub const KEPT_SIDES: [&str; 3] = [REJECTS, REGISTRY, MODEL];
+
+/// The complete job, and for each output that was moved, its new path and why.
+pub fn complete(job: &Job) -> (Job, Vec<(PathBuf, String)>) {
+    let mut complete = job.clone();
+    for (name, table) in &job.tables {
+        let mut files = Vec::from_iter(rejects_file(job, name, table).map(|path| (REJECTS, Write::from(path))));
+        if let Origin::Consolidate(consolidate) = &*table.origin {
+            let file = |path: &PathBuf, format: Format| Write { format: Some(format), ..path.into() };
+            files.extend(consolidate.registry.iter().map(|path| (REGISTRY, file(path, Format::Parquet))));
+            files.extend(
+                consolidate
+                    .model
+                    .iter()
+                    .filter(|path| !job.folder.join(path).exists())
+                    .map(|path| (MODEL, file(path, Format::Text))),
+            );
+        }
+        for (side, write) in files {
+            complete = complete
+                .table(&format!("{side} of {name}"), TableSpec::from_tables(&[&format!("{name}.{side}")]).write(write));
+        }
+    }
+    let moves = spare_answers(&mut complete);
+    (complete, moves)
+}
+
+/// Where a table's rejects go, unless the job writes them itself.
+fn rejects_file(job: &Job, name: &str, table: &TableSpec) -> Option<PathBuf> {
+    let rejects = format!("{name}.{REJECTS}");
+    let writes = || job.tables.values().flat_map(|other| &other.writes);
+    let folder = table.writes.iter().chain(writes()).next().and_then(|write| write.path.parent());
+    let path = folder.unwrap_or(Path::new("")).join(format!("{}.csv", rejects.replace(['/', '\\'], "_")));
+    let keeps_all = |other: &TableSpec| {
+        !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&rejects.as_str())
+    };
+    (table.on_error == OnError::Reject
+        && !job.tables.values().any(keeps_all)
+        && writes().all(|write| write.path != path))
+    .then_some(path)
+}
+
+/// Whether a table is a review, or is stacked or filtered from one.
+pub fn holds_review(job: &Job, name: &str) -> bool {
+    match job.tables.get(name).map(|table| &*table.origin) {
+        Some(Origin::From(inputs)) => inputs.iter().any(|input| holds_review(job, input)),
+        _ => name.strip_prefix(owner(name)).is_some_and(|side| side.strip_prefix('.') == Some(REVIEW)),
+    }
+}
+
+fn spare_answers(job: &mut Job) -> Vec<(PathBuf, String)> {
+    let folder = job.folder.clone();
+    let reviews = job.tables.iter().filter(|(name, _)| holds_review(job, name)).flat_map(|(_, table)| &table.writes);
+    let answered: Vec<_> = reviews
+        .filter(|write| !write.is_standard_output() && has_answers(&folder.join(&write.path)))
+        .map(|write| write.path.clone())
+        .collect();
+    let mut moves = Vec::new();
+    for path in answered {
+        let numbered = |nth: usize| {
+            path.with_extension(format!("{nth}.{}", path.extension().unwrap_or_default().to_string_lossy()))
+        };
+        let Some(free) = (2..).map(numbered).find(|path| !has_answers(&folder.join(path))) else { continue };
+        let writes = job.tables.values_mut().flat_map(|table| &mut table.writes);
+        writes
+            .filter(|write| resolve(&folder.join(&write.path)) == resolve(&folder.join(&path)))
+            .for_each(|write| write.path = free.clone());
+        moves.push((
+            folder.join(free),
+            format!(
+                "written here, since {} has answers in it; a file counts once `decisions` names it",
+                path.display()
+            ),
+        ));
+    }
+    moves
+}
