@@ -12,7 +12,7 @@ const EXPECTED_PAIRS: f64 = 10.0;
 const EXPECTED_SHARE: f64 = 0.02;
 
 /// Pairs of two entities that are taken as seen at the lowest knots, which matters for a few rows alone.
-const EXPECTED_STRANGERS: [f64; 4] = [20.0, 15.0, 10.0, 5.0];
+const EXPECTED_STRANGERS: [f64; 7] = [10.0, 10.0, 10.0, 8.0, 6.0, 4.0, 2.0];
 
 /// The share of a knot's matches that speaks for each of its neighbours.
 const SPREAD: f64 = 0.1;
