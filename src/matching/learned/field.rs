@@ -67,7 +67,9 @@ impl Field {
         let mut of = Vec::with_capacity(column.len());
         for cells in column.chunks(FETCHED_TOGETHER) {
             // The texts lie all over memory. Touching them first lets the cache misses overlap.
-            std::hint::black_box(cells.iter().fold(0, |sum, cell| sum ^ cell.and_then(|text| text.bytes().next_back()).unwrap_or(0)));
+            std::hint::black_box(
+                cells.iter().fold(0, |sum, cell| sum ^ cell.and_then(|text| text.bytes().next_back()).unwrap_or(0)),
+            );
             of.extend(cells.iter().map(&mut number_of));
         }
         let values = || ends.windows(2).map(|ends| &all[ends[0]..ends[1]]);

@@ -1,7 +1,7 @@
 //! From scored pairs to entities, the best pair first. Two entities merge only if they match as
 //! wholes, so one record that resembles both does not chain them.
 
-use hashbrown::HashMap;
+use hashbrown::HashSet;
 use rayon::prelude::*;
 
 use super::compare::{Comparer, MISSING};
@@ -27,6 +27,9 @@ const DOUBT: f64 = 7.0;
 /// Two entities' values weigh mostly as the best of them do, and by this share as all do.
 const SHARE_OF_MEAN: f32 = 0.1;
 
+/// How often entities that have grown are compared again.
+const MAX_ROUNDS: usize = 3;
+
 /// Each worker has a copy of the entities.
 const MAX_WORKERS: usize = 8;
 
@@ -48,6 +51,47 @@ pub fn by_model(entities: &mut Entities, fields: &[Field], scales: &Scales, cand
     };
     let pairs: Vec<_> = candidates.par_iter().map_init(Vec::new, score).filter_map(|pair| pair).collect();
 
+    let (matches, mut open): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|pair| pair.score > 0.0);
+    let (mut joins, refused) = join_matches(entities, fields, scales, matches);
+    open.extend(refused);
+
+    // The other pairs may match once their entities have grown. Each has its entities' last score and sizes.
+    let mut open: Vec<_> = open.into_iter().map(|pair| (pair, 0.0, [0; 2])).collect();
+    for round in 0..=MAX_ROUNDS {
+        let mut keyed: Vec<_> =
+            open.into_iter().filter_map(|item| Some((entities.joinable(item.0.left, item.0.right)?, item))).collect();
+        keyed.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| by_score(&a.1.0, &b.1.0)));
+        keyed.dedup_by_key(|(roots, _)| *roots);
+        let rescore = |judge: &mut Judge, (roots, (pair, score, sizes)): ((u32, u32), (Pair, f64, [u32; 2]))| {
+            let now = [roots.0, roots.1].map(|root| entities.size(root));
+            (pair, if now == sizes { score } else { judge.score(entities, &pair, roots) }, now)
+        };
+        open = keyed.into_par_iter().with_min_len(256).map_init(|| Judge::new(fields, scales), rescore).collect();
+        let mut matches: Vec<_> = open.iter().filter(|(_, score, _)| *score > 0.0).collect();
+        if matches.is_empty() || round == MAX_ROUNDS {
+            break;
+        }
+        matches.sort_by(|a, b| by_score(&a.0, &b.0));
+        let mut judge = Judge::new(fields, scales);
+        joins.extend(matches.into_iter().filter_map(|(pair, ..)| judge.try_join(entities, pair)?.ok()));
+    }
+    let apart = open.into_iter().map(|(pair, score, _)| Pair { score, ..pair });
+    let mut doubts: Vec<_> = joins.into_iter().chain(apart).filter(|pair| pair.score.abs() < DOUBT).collect();
+    doubts.sort_by(|a, b| a.score.abs().total_cmp(&b.score.abs()));
+    doubts.iter().map(as_probability).collect()
+}
+
+fn as_probability(pair: &Pair) -> Pair {
+    Pair { score: probability(pair.score), ..*pair }
+}
+
+/// Joins the pairs whose entities match too. Returns those, with their entities' scores, and the refused ones.
+fn join_matches(
+    entities: &mut Entities,
+    fields: &[Field],
+    scales: &Scales,
+    pairs: Vec<Pair>,
+) -> (Vec<Pair>, Vec<Pair>) {
     // Pairs that no chain connects cannot affect each other. Taken group by group, they stay in the cache.
     let mut connected = entities.clone();
     pairs.iter().for_each(|&pair| connected.join(pair));
@@ -55,83 +99,56 @@ pub fn by_model(entities: &mut Entities, fields: &[Field], scales: &Scales, cand
     drop(connected);
     pairs.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| by_score(&a.1, &b.1)));
     let groups: Vec<_> = pairs.chunk_by(|a, b| a.0 == b.0).collect();
-    let settle = |share: &[&[(u32, Pair)]]| {
-        let mut judge = Judge::new(fields, scales, entities.clone());
-        share.iter().for_each(|group| judge.settle(group.iter().map(|(_, pair)| *pair).collect()));
-        (judge.joins, judge.refusals)
+    let decide = |share: &[&[(u32, Pair)]]| {
+        let (mut judge, mut entities) = (Judge::new(fields, scales), entities.clone());
+        share.iter().copied().flatten().filter_map(|(_, pair)| judge.try_join(&mut entities, pair)).collect::<Vec<_>>()
     };
     let shares = groups.par_chunks(groups.len().div_ceil(rayon::current_num_threads().min(MAX_WORKERS)).max(1));
-    let (joins, refusals): (Vec<_>, Vec<_>) = shares.map(settle).unzip();
-
-    let likely = |pair: &Pair| Pair { score: probability(pair.score), ..*pair };
-    joins.iter().flatten().for_each(|pair| entities.join(likely(pair)));
-    let mut doubts: Vec<_> = joins.iter().chain(&refusals).flatten().filter(|pair| pair.score.abs() < DOUBT).collect();
-    doubts.sort_by(|a, b| a.score.abs().total_cmp(&b.score.abs()));
-    doubts.into_iter().map(likely).collect()
+    let outcomes: Vec<_> = shares.flat_map_iter(decide).collect();
+    let joins: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.ok()).collect();
+    joins.iter().for_each(|pair| entities.join(as_probability(pair)));
+    (joins, outcomes.into_iter().filter_map(Result::err).collect())
 }
 
 struct Judge<'a> {
     fields: &'a [Field],
     scales: &'a Scales<'a>,
     comparer: Comparer<'a>,
-    /// The scores of pairs of entities, by their roots and sizes.
-    refused: HashMap<[u32; 4], f64>,
+    /// Pairs of entities that do not match, by their roots and sizes.
+    refused: HashSet<[u32; 4]>,
     values: [Vec<u32>; 2],
-    entities: Entities,
-    /// One pair for each two entities that were merged, or left apart, with their score.
-    joins: Vec<Pair>,
-    refusals: Vec<Pair>,
 }
 
 impl<'a> Judge<'a> {
-    fn new(fields: &'a [Field], scales: &'a Scales<'a>, entities: Entities) -> Self {
-        let (comparer, refused, values) = (Comparer::new(fields), HashMap::new(), Default::default());
-        Self { fields, scales, comparer, refused, values, entities, joins: Vec::new(), refusals: Vec::new() }
+    fn new(fields: &'a [Field], scales: &'a Scales<'a>) -> Self {
+        Self { fields, scales, comparer: Comparer::new(fields), refused: HashSet::new(), values: Default::default() }
     }
 
-    /// Decides a connected group of pairs, which come best first.
-    fn settle(&mut self, mut pairs: Vec<Pair>) {
-        // A pair that was refused may match once its entities have grown.
-        for _ in 0..2 {
-            pairs.retain(|pair| {
-                let Some(score) = self.score(pair) else { return false };
-                if score > 0.0 {
-                    self.entities.join(*pair);
-                    self.joins.push(Pair { score, ..*pair });
-                }
-                score <= 0.0
-            });
+    /// The pair with its entities' score if they were joined, or as it came if they do not match.
+    /// `None` if they are one already, or may not be.
+    fn try_join(&mut self, entities: &mut Entities, pair: &Pair) -> Option<Result<Pair, Pair>> {
+        let (a, b) = entities.joinable(pair.left, pair.right)?;
+        let state = [a, b, entities.size(a), entities.size(b)];
+        let score = if self.refused.contains(&state) { 0.0 } else { self.score(entities, pair, (a, b)) };
+        if score <= 0.0 {
+            self.refused.insert(state);
+            return Some(Err(*pair));
         }
-        let mut met = hashbrown::HashSet::new();
-        for pair in pairs {
-            if self.entities.joinable(pair.left, pair.right).is_some_and(|roots| met.insert(roots)) {
-                let refusal = self.score(&pair).map(|score| Pair { score, ..pair });
-                self.refusals.extend(refusal);
-            }
-        }
-        if !self.refused.is_empty() {
-            self.refused = HashMap::new();
-        }
+        let joined = Pair { score, ..*pair };
+        entities.join(as_probability(&joined));
+        Some(Ok(joined))
     }
 
-    /// The score of a pair's entities, unless they are one already or may not be.
-    fn score(&mut self, pair: &Pair) -> Option<f64> {
-        let (a, b) = self.entities.joinable(pair.left, pair.right)?;
-        let sizes = [a, b].map(|root| self.entities.size(root));
+    /// The score of a pair's two entities.
+    fn score(&mut self, entities: &Entities, pair: &Pair, roots: (u32, u32)) -> f64 {
+        let sizes = [roots.0, roots.1].map(|root| entities.size(root));
         if sizes == [1, 1] || sizes.contains(&1) && pair.score > CERTAIN {
-            return Some(pair.score);
+            return pair.score;
         }
-        let state = [a, b, sizes[0], sizes[1]];
-        Some(self.refused.get(&state).copied().unwrap_or_else(|| {
-            let sides = [pair.left, pair.right]
-                .map(|from| self.entities.members(from).take(REPRESENTATIVES).collect::<Vec<_>>());
-            let evidence: Vec<_> = (0..self.fields.len()).map(|at| self.evidence(at, &sides)).collect();
-            let score = f64::from(self.scales.score(&evidence));
-            if score <= 0.0 {
-                self.refused.insert(state, score);
-            }
-            score
-        }))
+        let sides =
+            [pair.left, pair.right].map(|from| entities.members(from).take(REPRESENTATIVES).collect::<Vec<_>>());
+        let evidence: Vec<_> = (0..self.fields.len()).map(|at| self.evidence(at, &sides)).collect();
+        self.scales.score(&evidence).into()
     }
 
     /// What one field says of two entities, each with all the values that its records have.

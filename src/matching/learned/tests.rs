@@ -99,7 +99,9 @@ fn ten_rows_give_a_sensible_answer() {
 
 #[test]
 fn two_records_merge_only_if_they_agree() {
-    let firsts = |lines: &[&str]| resolve(&columns(&["name", "city"], lines), &unconstrained(lines.len()), None, &|_| ()).0.firsts;
+    let firsts = |lines: &[&str]| {
+        resolve(&columns(&["name", "city"], lines), &unconstrained(lines.len()), None, &|_| ()).0.firsts
+    };
     assert_eq!(firsts(&["Ana Duarte,Porto", "DUARTE ANA,Porto"]), [0, 0]);
     assert_eq!(firsts(&["Ana Duarte,Porto", "Ben Okafor,Porto"]), [0, 1]);
     assert_eq!(firsts(&["Ana Duarte,", "Ben Okafor,Lagos", "DUARTE ANA,Porto", "Ben Okafr,Lagos"]), [0, 1, 0, 1]);
