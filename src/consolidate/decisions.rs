@@ -235,10 +235,17 @@ impl<'a> Finder<'a> {
             let mistake = unknown("source", source, &self.sources);
             return Err(mistake.each(|problem| problem.kind = crate::ErrorKind::Data).within(place));
         };
-        Ok(self
-            .rows
-            .get(&(source, id))
-            .copied()
-            .or_else(|| *self.unpadded.get(&(source, id.trim_start_matches('0')))?))
+        if id.is_empty() {
+            return Err(Error::data(format!("{place}: the id of the record of {} is missing", quoted(source)))
+                .remedy("fill it in, or remove the row")
+                .about("decisions"));
+        }
+        let find = |id: &str| {
+            self.rows
+                .get(&(source, id))
+                .copied()
+                .or_else(|| *self.unpadded.get(&(source, id.trim_start_matches('0')))?)
+        };
+        Ok(find(id).or_else(|| find(id.strip_suffix(".0")?)))
     }
 }

@@ -11,7 +11,7 @@ const PAIRS: &str = "source_a,id_a,source_b,id_b,decision\n";
 fn decisions_win_over_scores_and_unique() {
     let dir = customers().with(
         "said.csv",
-        format!("{PAIRS}crm,1,billing,1,Different\ncrm,5,crm,7,same\ncrm,3,crm,4,\ncrm,2,crm,99,same\n"),
+        format!("{PAIRS}crm,1,billing,1,Different\ncrm,5.0,crm,7,same\ncrm,3,crm,4,\ncrm,2,crm,99,same\n"),
     );
     dir.run(COMMAND).ok().says(&["followed 2 decisions; 1 more name a record"]);
     assert_eq!(
@@ -45,6 +45,7 @@ fn a_list_of_linked_ids_is_a_decision() {
 fn unclear_or_contradictory_decisions_stop_the_run() {
     let run = |rows: &str| customers().with("said.csv", format!("{PAIRS}{rows}")).run(COMMAND);
     run("crm,1,crm,2,maybe\n").stops(&["said.csv line 2", "`maybe`"]);
+    run("crm,1,crm,,same\n").stops(&["said.csv line 2", "is missing"]);
     run("crm,1,erp,2,same\n").stops(&["said.csv line 2", "no source `erp`"]);
     run("crm,1,crm,2,same\ncrm,3,crm,2,same\ncrm,1,crm,3,different\n").stops(&[
         "`crm:1` and `crm:2` are the same (said.csv line 2)\n  `crm:2` and `crm:3` are the same (said.csv line 3)\n  `crm:1` and `crm:3` are different (said.csv line 4)",

@@ -6,8 +6,8 @@ use super::compare::{Comparer, Similarity};
 use super::data::Data;
 use super::field::Field;
 
-/// Enough to measure all but the rarest similarities, which the candidates hold.
-const STRANGERS: usize = 100_000;
+/// More records make chance likeness rarer, and so harder to measure. The rarest is among the candidates.
+const STRANGERS: std::ops::RangeInclusive<usize> = 100_000..=400_000;
 
 pub struct Pairs {
     pub records: Vec<(u32, u32)>,
@@ -27,7 +27,8 @@ impl Pairs {
     /// Random pairs that are not among the candidates.
     pub fn strangers(data: &Data, candidates: &Self) -> Self {
         let mut random = fastrand::Rng::with_seed(0);
-        let wanted = STRANGERS.min(20 * data.possible_pairs() as usize);
+        let wanted =
+            data.records.len().clamp(*STRANGERS.start(), *STRANGERS.end()).min(20 * data.possible_pairs() as usize);
         let mut draw = || data.records[random.usize(..data.records.len())];
         let drawn = std::iter::repeat_with(|| (draw(), draw()))
             .take(50 * wanted)

@@ -50,10 +50,14 @@ pub fn learn(model: &mut Model, data: &Data, candidates: &Pairs) {
     };
     let draw = || {
         let sample = Sample::draw(data, candidates, &measures, agreement.enough);
-        (candidates.only(|a, b| sample.has(a) && sample.has(b)), sample)
+        let is_drawn = |a: u32, b: u32| {
+            (a.wrapping_mul(0x9e37_79b1).wrapping_add(b.wrapping_mul(0x85eb_ca6b)) >> 8).is_multiple_of(sample.rate)
+        };
+        let unrelated = candidates.only(|a, b| !sample.relates(a, b) && is_drawn(a, b));
+        (candidates.only(|a, b| sample.relates(a, b) && sample.has(a)), unrelated, sample)
     };
-    let ((mut firsts, strangers), (pairs, sample)) = rayon::join(guess, draw);
-    let teacher = Teacher { data, agreement, sample, pairs, strangers };
+    let ((mut firsts, strangers), (pairs, unrelated, sample)) = rayon::join(guess, draw);
+    let teacher = Teacher { data, agreement, sample, pairs, unrelated, strangers };
     let count_holders =
         |firsts: &[u32]| data.fields.par_iter().map(|field| Holders::count(field, firsts)).collect::<Vec<_>>();
     let mut holders = count_holders(&firsts);
@@ -118,9 +122,9 @@ impl Sample {
         (self.groups[record as usize].wrapping_mul(0x9e37_79b1) >> 8).is_multiple_of(self.rate)
     }
 
-    /// How many pairs of all the records a pair of the sample stands for.
-    fn weight(&self, a: u32, b: u32) -> f64 {
-        f64::from(self.rate).powi(if self.groups[a as usize] == self.groups[b as usize] { 1 } else { 2 })
+    /// Whether two records are drawn together.
+    fn relates(&self, a: u32, b: u32) -> bool {
+        self.rate == 1 || self.groups[a as usize] == self.groups[b as usize]
     }
 }
 
@@ -128,8 +132,9 @@ struct Teacher<'a> {
     data: &'a Data<'a>,
     agreement: Agreement<'a>,
     sample: Sample,
-    /// The sample's candidates.
+    /// The candidates within the sample's groups, and as large a share of those between any two groups.
     pairs: Pairs,
+    unrelated: Pairs,
     strangers: Pairs,
 }
 
@@ -167,12 +172,11 @@ impl Teacher<'_> {
         let size = |record: u32| -> f64 { sizes[firsts[record as usize] as usize] };
         let (mut same, mut different) = (Tally::new(data.fields.len()), Tally::new(data.fields.len()));
 
-        let stride = self.pairs.records.len().div_ceil(MAX_COUNTED).max(1);
-        let candidates = self
-            .pairs
-            .iter()
-            .step_by(stride)
-            .map(|((a, b), similarities)| ((a, b), similarities, stride as f64 * self.sample.weight(a, b), true));
+        let stride = (self.pairs.records.len() + self.unrelated.records.len()).div_ceil(MAX_COUNTED).max(1);
+        let candidates =
+            self.pairs.iter().chain(self.unrelated.iter()).step_by(stride).map(|((a, b), similarities)| {
+                ((a, b), similarities, stride as f64 * f64::from(self.sample.rate), true)
+            });
         let stands_for = data.possible_pairs() / self.strangers.drawn.max(1) as f64;
         for ((a, b), similarities, weight, is_candidate) in
             candidates.chain(self.strangers.iter().map(|(pair, similarities)| (pair, similarities, stands_for, false)))
