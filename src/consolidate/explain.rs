@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::records::{Records, evidence};
 use super::{Consolidate, Matching, Resolved, Rule, learn};
 use crate::matching::learned::{Model, probability};
-use crate::matching::{self, Keep, Matcher};
+use crate::matching::{self, Keep, Matcher, Metric};
 use crate::names::{listed, quoted};
 use crate::{Context, Error, Result};
 
@@ -89,17 +89,18 @@ fn by_model(model: &Model, records: &Records, rows: [u32; 2]) -> Result<Comparis
 fn by_rules(rules: &[Rule], records: &Records, rows: [u32; 2]) -> Result<Comparison> {
     let (mut fields, mut matching_rule) = (Vec::new(), None);
     for (rule, number) in rules.iter().zip(1..) {
-        let mut similarity_of = |name: &String| {
+        let mut similarity_of = |name: &String, metric: Metric| {
             let texts = values_of(records, name, rows)?;
             let [a, b] =
                 [0, 1].map(|at| matching::Records { keys: vec![vec![evidence(&texts)[at]]], blocks: vec![Some(0)] });
-            let matcher = Matcher { metric: rule.metric, threshold: 0.0, normalize: rule.normalize };
+            let matcher = Matcher { metric, threshold: 0.0, normalize: rule.normalize };
             let similarity = matcher.join(&a, &b, Keep::All, &|_| ()).first().map(|pair| pair.score);
             fields.push(field(format!("rule {number}: {name}"), &texts, similarity, None));
             Ok(similarity.unwrap_or(0.0))
         };
-        let mean = rule.columns.iter().map(&mut similarity_of).sum::<Result<f64>>()? / rule.columns.len() as f64;
-        let equal = rule.exact.iter().map(&mut similarity_of).collect::<Result<Vec<_>>>()?;
+        let mean = rule.columns.iter().map(|name| similarity_of(name, rule.metric)).sum::<Result<f64>>()?
+            / rule.columns.len() as f64;
+        let equal = rule.exact.iter().map(|name| similarity_of(name, Metric::Indel)).collect::<Result<Vec<_>>>()?;
         if equal.iter().all(|&similarity| similarity == 1.0)
             && (rule.columns.is_empty() || mean >= rule.threshold - matching::TOLERANCE)
         {

@@ -112,3 +112,13 @@ fn sources_are_named_by_stem_and_then_by_folder() {
     dir.run("consolidate */list.csv golden.csv --id id --links links.csv").ok();
     assert_eq!(clusters(&dir), ["2023/list:1 2024/list:1"]);
 }
+
+#[test]
+fn names_that_are_all_mistyped_still_line_up() {
+    let dir = Workdir::new();
+    dir.run("demo").ok();
+    let ran = dir.run("consolidate onefold-demo/crm.csv onefold-demo/billing.csv onefold-demo/leads.csv").ok();
+    let entities =
+        ran.says(&["`name` is also `Client` of billing, and `Full Name` of leads"]).stdout.lines().count() - 1;
+    assert!((2900..=3100).contains(&entities), "{entities} of 3000");
+}

@@ -32,6 +32,8 @@ struct Profile {
     kind: Kind,
     /// For each row, the sum of its words' hashes, so that their order does not matter.
     keys: Vec<Option<u64>>,
+    /// For each row, a bit for each of its words. Empty for two columns.
+    sketches: Vec<u64>,
     /// For each key, how many rows have it and the last of them.
     rows_by_key: HashMap<u64, (usize, usize)>,
     /// Each row's words, for the first rows.
@@ -45,7 +47,7 @@ impl Profile {
             let (count, last) = rows_by_key.entry(key).or_default();
             (*count, *last) = (*count + 1, row);
         }
-        Self { names, kind, keys, rows_by_key, words }
+        Self { names, kind, keys, sketches: Vec::new(), rows_by_key, words }
     }
 
     fn all(table: &Table, id: Option<&str>, open: &[String]) -> Result<Vec<Self>> {
@@ -62,13 +64,15 @@ impl Profile {
                 if is_digits { Kind::Phone } else { kind }.normalize(value.unwrap_or_default(), &mut text);
                 text.split_whitespace().map(|word| xxh3_64(word.as_bytes())).collect::<Vec<_>>()
             };
-            let keys = values.iter().map(|value| words_of(value).into_iter().reduce(u64::wrapping_add)).collect();
-            profiles.push(Self::new(
-                vec![name.to_owned()],
-                kind,
-                keys,
-                values.iter().take(5000).map(&mut words_of).filter(|words| !words.is_empty()).collect(),
-            ));
+            let summarise = |words: Vec<u64>| {
+                (
+                    words.iter().copied().reduce(u64::wrapping_add),
+                    words.iter().fold(0, |bits: u64, word| bits | 1 << (word % 64)),
+                )
+            };
+            let (keys, sketches) = values.iter().map(&mut words_of).map(summarise).unzip();
+            let words = values.iter().take(5000).map(&mut words_of).filter(|words| !words.is_empty()).collect();
+            profiles.push(Self { sketches, ..Self::new(vec![name.to_owned()], kind, keys, words) });
         }
         let parts: Vec<_> =
             profiles.iter().filter(|profile| profile.kind == Kind::Name && open.contains(&profile.names[0])).collect();
@@ -165,15 +169,19 @@ pub fn pair_up(tables: [(&Table, Option<&str>); 2], open: &[Vec<String>; 2]) -> 
             .zip(&anchors)
             .filter(|(pair, _)| !shares_a_column(pair))
             .flat_map(|(_, anchors)| anchors.iter().take(MAX_ANCHORS));
-        let agreements: Vec<_> = independent
-            .collect::<HashSet<_>>()
-            .into_iter()
-            .filter_map(|&(our_row, their_row)| Some(a.keys[our_row]? == b.keys[their_row]?))
-            .collect();
-        let agreement = agreements.iter().filter(|agrees| **agrees).count() as f64 / agreements.len().max(1) as f64;
-        let is_refuted = agreements.len() >= 10 && agreement < 0.2;
+        let has_both = |&&(ours, theirs): &&(usize, usize)| a.keys[ours].is_some() && b.keys[theirs].is_some();
+        let checks: HashSet<_> = independent.filter(has_both).collect();
+        let share_that = |holds: &dyn Fn(usize, usize) -> bool| {
+            checks.iter().filter(|(ours, theirs)| holds(*ours, *theirs)).count() as f64 / checks.len().max(1) as f64
+        };
+        let agreement = share_that(&|ours, theirs| a.keys[ours] == b.keys[theirs]);
+        // Names that were typed by hand are seldom equal, but still share a word.
+        let overlap = share_that(&|ours, theirs| {
+            a.sketches.get(ours).zip(b.sketches.get(theirs)).is_some_and(|(ours, theirs)| ours & theirs != 0)
+        });
+        let is_refuted = checks.len() >= 10 && agreement < 0.2 && overlap < AGREEMENT;
         let shared = anchors[at].len() as f64 / a.present().min(b.present()).max(1.0);
-        let score = if agreements.len() >= 2 && agreement >= AGREEMENT && agreement >= 2.0 * a.chance_of_equal(b) {
+        let score = if checks.len() >= 2 && agreement >= AGREEMENT && agreement >= 2.0 * a.chance_of_equal(b) {
             2.0 + agreement
         } else if !is_refuted && anchors[at].len() >= 2 && shared >= SHARED_VALUES {
             1.0 + shared
