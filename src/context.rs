@@ -8,7 +8,7 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use crate::matching::OnProgress;
-use crate::names::{quoted, unknown};
+use crate::names::{counted, quoted, unknown};
 use crate::table::{Place, Store};
 use crate::{Error, Result, Table};
 
@@ -135,6 +135,12 @@ impl<'a> Context<'a> {
     /// Adds a line to the run's summary.
     pub fn note(&self, note: impl Into<String>) {
         self.report().notes.push(note.into());
+    }
+
+    pub(crate) fn note_missing(&self, column: &str, count: usize) {
+        if count > 0 {
+            self.note(format!("{}: {} read as missing", quoted(column), counted(count, "placeholder")));
+        }
     }
 
     /// Moves the progress bar by a share of the step, out of 1.

@@ -9,7 +9,7 @@ use super::guard::{guarded, nonzero, unchecked};
 use super::times;
 use crate::names::quoted;
 use crate::table::{Spelling, column, widened};
-use crate::value::{Conversion, Number, Time, scale_of};
+use crate::value::{Conversion, Number, Time, is_time, scale_of};
 use crate::{ColumnType, Error, Result, Table, texts};
 
 /// Past this many places in a product, it pays to see how many its columns really use.
@@ -31,10 +31,6 @@ pub fn rewrite(expr: Expr, table: &Table) -> Result<Expr> {
 
 struct Typing<'a> {
     table: &'a Table,
-}
-
-fn is_time(dtype: &DataType) -> bool {
-    matches!(dtype, DataType::Date | DataType::Datetime(..))
 }
 
 fn text_literal(expr: &Expr) -> Option<&str> {

@@ -166,6 +166,10 @@ impl TableSpec {
         Self { on_error, ..self }
     }
 
+    pub(crate) fn consolidation(&self) -> Option<&Consolidate> {
+        if let Origin::Consolidate(consolidate) = &*self.origin { Some(consolidate) } else { None }
+    }
+
     /// The tables and side tables that this one is made from.
     pub(crate) fn inputs(&self) -> Vec<&str> {
         self.origin.inputs().into_iter().chain(self.steps.iter().flat_map(|step| step.tables())).collect()

@@ -17,7 +17,7 @@ pub fn complete(job: &Job) -> (Job, Vec<(PathBuf, String)>) {
     let mut complete = job.clone();
     for (name, table) in &job.tables {
         let mut files = Vec::from_iter(rejects_file(job, name, table).map(|path| (REJECTS, Write::from(path))));
-        if let Origin::Consolidate(consolidate) = &*table.origin {
+        if let Some(consolidate) = table.consolidation() {
             let file = |path: &PathBuf, format: Format| Write { format: Some(format), ..path.into() };
             files.extend(consolidate.registry.iter().map(|path| (REGISTRY, file(path, Format::Parquet))));
             files.extend(

@@ -14,7 +14,7 @@ use self::additions::KEPT_SIDES;
 use self::outputs::Output;
 use self::table::Maker;
 use crate::consolidate::Explanation;
-use crate::job::{Origin, owner};
+use crate::job::owner;
 use crate::names::{as_strs, unknown};
 use crate::sink::{self, Content, Stage};
 use crate::table::Store;
@@ -124,9 +124,7 @@ pub fn preview(job: &Job, table: &str, options: &RunOptions) -> Result<Table> {
 pub fn explain(job: &Job, table: Option<&str>, records: [&str; 2], options: &RunOptions) -> Result<Explanation> {
     let explain = || {
         job.check()?;
-        let all = job.tables.iter().filter_map(|(name, spec)| {
-            if let Origin::Consolidate(options) = &*spec.origin { Some((name.as_str(), options)) } else { None }
-        });
+        let all = job.tables.iter().filter_map(|(name, spec)| Some((name.as_str(), spec.consolidation()?)));
         let names: Vec<_> = all.clone().map(|(name, _)| name).collect();
         let Some((_, consolidate)) =
             all.clone().find(|(name, _)| table.map_or(names.len() == 1, |table| table == *name))
@@ -212,8 +210,7 @@ fn widen_choice<'a>(job: &'a Job, outputs: &[Output<'a>], wanted: &mut HashSet<&
             input.split_once('.').is_some_and(|(table, side)| KEPT_SIDES.contains(&side) && made.contains(table))
         };
         let has_registry = |name: &&str| {
-            made.contains(name)
-                && matches!(&*job.tables[*name].origin, Origin::Consolidate(options) if options.registry.is_some())
+            made.contains(name) && job.tables[*name].consolidation().is_some_and(|options| options.registry.is_some())
         };
         for (name, table) in &job.tables {
             if table.origin.inputs().iter().any(is_kept)

@@ -27,9 +27,7 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
         .iter()
         .filter_map(|(name, table)| if let Origin::Read(read) = &*table.origin { Some((name, read)) } else { None });
     let sources: Vec<_> = reads.map(|(name, read)| (name, Files::named(read, &job.folder))).collect();
-    let decisions = job.tables.values().filter_map(|table| {
-        if let Origin::Consolidate(consolidate) = &*table.origin { Some(&consolidate.decisions) } else { None }
-    });
+    let decisions = job.tables.values().filter_map(|table| Some(&table.consolidation()?.decisions));
     let decisions: Vec<_> = decisions.flatten().map(|read| Files::named(read, &job.folder)).collect();
     let is_decisions = |path: &PathBuf| decisions.iter().any(|files| files.include(path));
     let gets_review = |write: &Write| {

@@ -5,7 +5,6 @@ use polars::prelude::*;
 use polars_arrow::array::MutableBinaryViewArray;
 
 use super::Read;
-use super::typing::note_missing;
 use crate::names::{from_headings, quoted};
 use crate::table::{Batch, Places, column};
 use crate::value::Conversion;
@@ -154,7 +153,7 @@ fn typed(table: &Table, name: &str, kind: Kind, context: &Context) -> Result<Opt
                 .sum(),
         };
         if conversion.bad.rows.len() == placeholders {
-            note_missing(context, name, conversion.missing + placeholders);
+            context.note_missing(name, conversion.missing + placeholders);
             let in_utc =
                 |times: Expr| times.dt().replace_time_zone(Some(TimeZone::UTC), lit("raise"), NonExistent::Raise);
             return Ok(Some(if kind == Kind::Instant { in_utc(conversion.expr) } else { conversion.expr }));

@@ -3,7 +3,7 @@
 use polars::prelude::*;
 
 use super::Read;
-use crate::names::{counted, quoted};
+use crate::names::quoted;
 use crate::value::{Amount, Conversion, Number, Plain, Reading, Time};
 use crate::{BadValues, ColumnType, Context, Result, Table};
 
@@ -16,7 +16,7 @@ pub(super) fn apply_stated(read: &Read, table: Table, context: &Context) -> Resu
         if conversion.is_unsettled {
             BadValues::stop(std::slice::from_ref(&conversion.bad), &table)?;
         }
-        note_missing(context, name, conversion.missing);
+        context.note_missing(name, conversion.missing);
         converted.push(conversion.expr);
         bad.push(conversion.bad);
     }
@@ -63,7 +63,7 @@ pub(super) fn infer(table: Table, names: &[&str], context: &Context) -> Result<T
             let BadValues { problem, remedy, .. } = conversion.bad;
             context.note(format!("{} stays text, since a value {problem}: {remedy}", quoted(name)));
         } else if conversion.bad.rows.is_empty() {
-            note_missing(context, name, conversion.missing);
+            context.note_missing(name, conversion.missing);
             converted.push(conversion.expr);
         }
     }
@@ -92,10 +92,4 @@ fn has_exponent(text: &str) -> bool {
             && exponent.parse::<i16>().is_ok()
             && (mantissa.contains('.') || exponent.starts_with(['+', '-']))
     })
-}
-
-pub(super) fn note_missing(context: &Context, name: &str, count: usize) {
-    if count > 0 {
-        context.note(format!("{}: {} read as missing", quoted(name), counted(count, "placeholder")));
-    }
 }

@@ -3,7 +3,7 @@ use serde::Deserialize;
 
 use super::{Step, ensure, ensure_some};
 use crate::expr::exact;
-use crate::names::{counted, quoted};
+use crate::names::quoted;
 use crate::table::{Spelling, column};
 use crate::value::{Amount, MAX_DIGITS, Number, Numbers, Reading, is_missing, scale_of};
 use crate::{BadValues, Context, Error, Mark, Result, Table};
@@ -143,9 +143,7 @@ impl ParseMoney {
             None => "is not an amount",
         };
         bad.push(values(found.unreadable, problem.to_owned(), "correct it, or list it under `nulls`"));
-        if found.missing > 0 {
-            context.note(format!("{}: {} read as missing", quoted(name), counted(found.missing, "placeholder")));
-        }
+        context.note_missing(name, found.missing);
         Ok(parsed)
     }
 

@@ -4,6 +4,7 @@ use polars::prelude::*;
 
 use super::{Spelling, Table, column, common_type, widened};
 use crate::Result;
+use crate::value::is_time;
 
 impl Table {
     /// A column in a form that keeps its different values different.
@@ -20,7 +21,6 @@ impl Table {
     /// and a time without a zone meets one with a zone as UTC.
     pub(crate) fn meet(&self, ours: &str, other: &Self, theirs: &str) -> Result<(Expr, Expr)> {
         let (our_type, their_type) = (self.dtype(ours)?, other.dtype(theirs)?);
-        let is_time = |dtype: &DataType| matches!(dtype, DataType::Date | DataType::Datetime(..));
         let needs_reading = |table: &Self, name: &str, dtype: &DataType| -> Result<bool> {
             Ok(dtype.is_string() && table.looks_like_dates(name)?)
         };

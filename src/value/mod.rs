@@ -9,7 +9,7 @@ mod time;
 pub use amount::{Amount, Reading};
 pub use convert::{ColumnType, Conversion};
 pub use number::{MAX_DIGITS, Mark, Number, Numbers, POWERS_OF_TEN, Plain, decimal_type, scale_of};
-pub use time::{DateOrder, Time, iso_date};
+pub use time::{DateOrder, Time, is_time, iso_date};
 
 /// Whether a cell among numbers, dates or booleans stands for a missing value.
 pub fn is_missing(text: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Dates and times, as people and databases write them.
 
 use chrono::{Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use polars::prelude::DataType;
 use serde::Deserialize;
 
 /// The order of day, month and year in a date written in digits.
@@ -10,6 +11,10 @@ pub enum DateOrder {
     Dmy,
     Mdy,
     Ymd,
+}
+
+pub fn is_time(dtype: &DataType) -> bool {
+    matches!(dtype, DataType::Date | DataType::Datetime(..))
 }
 
 /// The days since 1970 of a date such as `2024-01-31`.

@@ -101,10 +101,7 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
     (convention.decimal, convention.dates) = (read.decimal, read.dates);
     table.set_convention(convention);
 
-    plans
-        .iter()
-        .filter(|plan| !plan.dtype.is_string())
-        .for_each(|plan| typing::note_missing(context, plan.name, plan.missing));
+    plans.iter().filter(|plan| !plan.dtype.is_string()).for_each(|plan| context.note_missing(plan.name, plan.missing));
     for plan in plans.iter().filter(|plan| plan.spelling.is_some_and(|flags| flags & Spelling::CLASHING != 0)) {
         context.note(format!("{} spells one number in two ways, as codes do, so keys and outputs keep its text; if it holds amounts, add `parse_money`", quoted(plan.name)));
     }
