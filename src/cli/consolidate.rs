@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use onefold::consolidate::{Consolidate, Ids};
+use onefold::source::Read;
 use onefold::{Error, Job, Result, TableSpec};
 
 use super::args::{Consolidating, Reading, Writing};
@@ -16,13 +17,15 @@ pub fn job(arguments: &Consolidating, reading: &Reading, writing: &Writing) -> R
             .find(|name| !sources.contains(name))
             .unwrap_or_default()
     };
+    let encoding = reading.of(Vec::new()).encoding;
+    let decisions = |path: &PathBuf| Read { encoding: encoding.clone(), ..path.into() };
     let options = Consolidate {
         sources: sources.clone(),
         id: arguments.id.clone().map(Ids::Column).unwrap_or_default(),
         unique: arguments.unique.clone(),
         registry: arguments.registry.clone(),
         model: arguments.model.clone(),
-        decisions: arguments.decisions.iter().map(Into::into).collect(),
+        decisions: arguments.decisions.iter().map(decisions).collect(),
         ..Consolidate::default()
     };
     let golden = free("golden");

@@ -12,7 +12,7 @@ use super::sheets::Sheet;
 use crate::matching::{Constraints, cluster};
 use crate::names::{as_strs, counted, fold, quoted, unknown};
 use crate::source::Read;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Format, Result};
 
 pub struct Decision {
     pub rows: (u32, u32),
@@ -28,11 +28,21 @@ pub struct Decisions {
 
 /// Whether a file may hold something that a person typed. One that cannot be read may.
 pub fn has_answers(path: &Path) -> bool {
-    let is_answered = |sheet: &Sheet| {
-        sheet.column(DECISION).is_some_and(|at| sheet.rows.iter().any(|(_, cells)| !cells[at].trim().is_empty()))
-    };
     path.metadata().is_ok_and(|file| file.len() > 0)
         && Sheet::read(&path.into(), Path::new("")).map_or(true, |sheets| sheets.iter().any(is_answered))
+}
+
+/// As [`has_answers`], for a file that most likely is something else, and so is read only if it is small.
+pub fn is_answered_review(path: &Path) -> bool {
+    const MAX_BYTES: u64 = 1 << 20;
+    let is_review = |sheet: &Sheet| sheet.column(IDS[0]).is_some() && is_answered(sheet);
+    Format::of(path, None).is_ok_and(|format| matches!(format, Format::Csv | Format::Excel))
+        && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES)
+        && Sheet::read(&path.into(), Path::new("")).is_ok_and(|sheets| sheets.iter().any(is_review))
+}
+
+fn is_answered(sheet: &Sheet) -> bool {
+    sheet.column(DECISION).is_some_and(|at| sheet.rows.iter().any(|(_, cells)| !cells[at].trim().is_empty()))
 }
 
 /// Whether a file is still to be written, or is a review that nobody has filled in.
@@ -173,6 +183,13 @@ fn statements<'a>(sheet: &'a Sheet, records: &'a Records) -> Result<Option<Vec<S
         .collect();
     if pair_columns.contains(&None) && link_columns.contains(&None) && source_columns.len() < 2 {
         return Ok(None);
+    }
+    let is_verdict = |cell: &&String| ["same", "different"].contains(&fold(cell).as_str());
+    let stray = sheet.rows.iter().find_map(|(place, cells)| Some((place, cells.iter().find(is_verdict)?)));
+    if let (None, Some((place, verdict))) = (sheet.column(DECISION), stray) {
+        return Err(Error::data(format!("{place}: {} stands in a column that is not read", quoted(verdict)))
+            .remedy(format!("head that column `{DECISION}`"))
+            .about("decisions"));
     }
     let (mut said, mut by_entity) = (Vec::new(), HashMap::new());
     for (place, cells) in sheet.rows.iter().filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty())) {

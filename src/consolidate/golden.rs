@@ -62,7 +62,7 @@ impl<'a> Golden<'a> {
             let rule = rule_of(&set[0]).unwrap_or_default();
             ensure(
                 set.len() == 1 || rule != Survive::Sum,
-                name,
+                &set[0],
                 "is a sum, and so comes from no one record",
                 "take it out of `together`",
             )?;

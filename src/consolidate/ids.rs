@@ -112,6 +112,10 @@ fn hashed(table: &Table) -> Result<StringChunked> {
     Ok(StringChunked::from_iter_values("".into(), hashes.concat().into_iter().map(id)))
 }
 
+pub(super) fn is_hash(id: &str) -> bool {
+    id.starts_with('h') && id.get(1..17).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 /// At each entity's first record, an id made from the least of its sources and ids, so that the order
 /// of rows does not matter.
 pub(super) fn of_entities(records: &Records, firsts: &[u32]) -> Vec<Uuid> {

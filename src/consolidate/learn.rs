@@ -2,24 +2,20 @@
 
 use std::path::Path;
 
-use hashbrown::HashSet;
 use polars::prelude::{DataFrame, StringChunked};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::records::{Records, evidence, text_column};
-use super::{Alignment, Consolidate};
+use super::{Alignment, Consolidate, kinds};
 use crate::matching::learned::{self, Column, Kind, Model};
 use crate::matching::{Clusters, Constraints, Pair};
-use crate::names::{self, as_strs, quoted};
+use crate::names::{listed, quoted};
 use crate::table::in_order;
 use crate::{Context, Error, Result};
 
 const FORMAT_VERSION: u64 = 1;
-
-/// Learning relates every two columns, so its cost grows with their square.
-const MAX_COLUMNS: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +45,11 @@ pub fn pinned(path: Option<&Path>, context: &Context) -> Result<Option<ModelFile
 
 /// The model's file, as one cell of text.
 pub fn file(model: &Model, columns: &Alignment) -> Result<DataFrame> {
+    if model.fields.is_empty() {
+        return Err(Error::data("the sources have nothing to learn a model from")
+            .remedy("leave out `model` until they have records")
+            .about("model"));
+    }
     let file = ModelFile { format_version: FORMAT_VERSION, columns: columns.clone(), model: model.clone() };
     let json = serde_json::to_string_pretty(&file).map_err(|cause| Error::data(cause.to_string()))?;
     Ok(text_column("json", std::iter::once(Some(json + "\n"))).into_frame())
@@ -69,14 +70,18 @@ pub fn resolve(
         .map(|(name, texts)| Column { name, kind: Kind::Name, values: evidence(texts) })
         .collect();
     if let Some(model) = &pinned {
-        columns.retain(|column| model.fields.iter().any(|field| field.column == column.name));
+        let unused = columns.extract_if(.., |column| model.fields.iter().all(|field| field.column != column.name));
+        let unused: Vec<_> = unused.map(|column| column.name).collect();
+        if !unused.is_empty() {
+            context.note(format!("the model does not compare {}", listed(&unused)));
+        }
         if let Some(field) = model.fields.iter().find(|field| !records.columns.contains(&field.column)) {
             return Err(Error::data(format!("the model compares {}, which no source has", quoted(&field.column)))
                 .remedy("restore the column, or delete the model to learn a new one")
                 .about("model"));
         }
     } else {
-        set_kinds(&mut columns, options, records, context)?;
+        kinds::set(&mut columns, options, records, context)?;
     }
 
     let order = order_by_content(&columns, records);
@@ -109,66 +114,6 @@ pub fn resolve(
             .collect(),
     };
     Ok((clusters, model))
-}
-
-/// Gives each column its kind, leaves out those that are no evidence, and says so.
-fn set_kinds(columns: &mut Vec<Column>, options: &Consolidate, records: &Records, context: &Context) -> Result<()> {
-    let names = as_strs(&records.columns);
-    let find = |(wanted, &kind): (&String, &Kind)| {
-        Ok((names::find(&names, wanted)?.ok_or_else(|| names::unknown("column", wanted, &names))?, kind))
-    };
-    let stated = Error::all(options.kinds.iter().map(find))?;
-    columns.par_iter_mut().for_each(|column| {
-        column.kind = stated.iter().find(|(name, _)| *name == column.name).map_or_else(
-            || {
-                Some(Kind::of(&column.values))
-                    .filter(|&kind| !is_row_id(kind, &column.values, &records.source_of))
-                    .unwrap_or(Kind::Ignore)
-            },
-            |(_, kind)| *kind,
-        );
-    });
-    let described =
-        |column: &Column| format!("{} as {}", quoted(column.name), format!("{:?}", column.kind).to_lowercase());
-    let ignored: Vec<_> =
-        columns.iter().filter(|column| column.kind == Kind::Ignore).map(|column| column.name).collect();
-    columns.retain(|column| column.kind != Kind::Ignore);
-    if columns.len() > MAX_COLUMNS {
-        return Err(Error::job(format!("{} columns would be compared, and the most is {MAX_COLUMNS}", columns.len()))
-            .remedy("set the `kinds` of those that identify nothing to `ignore`"));
-    }
-    context.note(format!(
-        "compared {}",
-        if columns.is_empty() {
-            "nothing".to_owned()
-        } else {
-            columns.iter().map(described).collect::<Vec<_>>().join(", ")
-        }
-    ));
-    if !ignored.is_empty() {
-        context.note(format!("left out as no evidence: {}; `kinds` overrides this", names::listed(&ignored)));
-    }
-    Ok(())
-}
-
-/// Whether a column only numbers the rows: its codes never repeat, or each source counts through them.
-fn is_row_id(kind: Kind, values: &[Option<&str>], source_of: &[u32]) -> bool {
-    let is_code = |text: &str| !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit());
-    let present = || values.iter().zip(source_of).filter_map(|(text, &source)| Some((source, (*text)?)));
-    if !(kind == Kind::Code || kind.is_wordy()) || !present().all(|(_, text)| is_code(text)) {
-        return false;
-    }
-    let number = |text: &str| text.trim_start_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
-    let counts_through = |rows: &[(u32, &str)]| {
-        let numbers: Option<HashSet<_>> = rows.iter().map(|(_, text)| number(text)).collect();
-        let span = |numbers: &HashSet<u64>| {
-            numbers.iter().max().zip(numbers.iter().min()).map_or(0, |(most, least)| most - least)
-        };
-        numbers.is_some_and(|numbers| numbers.len() == rows.len() && span(&numbers) < 2 * rows.len() as u64)
-    };
-    let mut seen = HashSet::new();
-    present().all(|(_, text)| seen.insert(text))
-        || present().collect::<Vec<_>>().chunk_by(|a, b| a.0 == b.0).all(counts_through)
 }
 
 /// An order that depends on the records alone, so that shuffling a source changes nothing.

@@ -5,6 +5,7 @@ mod decisions;
 mod explain;
 mod golden;
 mod ids;
+mod kinds;
 mod learn;
 mod provenance;
 mod records;
@@ -20,7 +21,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use align::Alignment;
-pub(crate) use decisions::{has_answers, is_unanswered_review};
+pub(crate) use decisions::{has_answers, is_answered_review, is_unanswered_review};
 pub use explain::{Explanation, FieldExplanation};
 pub use ids::Ids;
 pub use rule::Rule;
@@ -149,7 +150,11 @@ impl Consolidate {
         let Resolved { records, decisions, matching, clusters, .. } = self.resolve(context)?;
         let registry = registry::update(self.registry.as_deref(), &records, &clusters.firsts, context)?;
         let golden = Golden::choose(self, &records, &clusters.firsts, &registry.entity_ids)?;
-        context.note(format!("{} describe {} entities", counted(records.rows(), "record"), golden.leaders.len()));
+        context.note(format!(
+            "{} became {}",
+            counted(records.rows(), "record"),
+            counted(golden.leaders.len(), "golden row")
+        ));
 
         let side = |name: &'static str| {
             let frame = match (name, &matching) {

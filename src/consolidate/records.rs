@@ -72,6 +72,15 @@ impl Records {
         self.ids.downcast_as_array().value(row as usize)
     }
 
+    /// The column that a source's own became.
+    pub fn column_for(&self, source: &str, theirs: &str) -> Option<&str> {
+        let gives = |name: &&String| match self.alignment.get(*name).and_then(|by_source| by_source.get(source)) {
+            Some(parts) => parts.iter().any(|part| fold(part) == fold(theirs)),
+            None => fold(name) == fold(theirs),
+        };
+        self.columns.iter().find(gives).map(String::as_str)
+    }
+
     /// `crm:17`.
     pub fn label(&self, row: u32) -> String {
         format!("{}:{}", self.source(row), self.id(row))

@@ -8,7 +8,7 @@ use polars::prelude::*;
 
 use super::records::{Records, text_column};
 use super::{ENTITY_ID, ids};
-use crate::names::{as_strs, listed};
+use crate::names::{as_strs, listed, quoted};
 use crate::source::Read;
 use crate::{Context, Error, Format, Result};
 
@@ -86,6 +86,13 @@ pub fn update(path: Option<&Path>, records: &Records, firsts: &[u32], context: &
     }
     let used: HashSet<uuid::Uuid> =
         entities.values_iter().chain(successors.non_null_values_iter()).filter_map(|id| id.parse().ok()).collect();
+    // An entity that splits off again takes back the id that its merge retired.
+    for &((first, old), _) in &claims {
+        let own = fresh[first as usize].to_string();
+        if heirs.contains_key(&own) && current(&heirs, &own) == old {
+            kept.entry(first).or_insert(fresh[first as usize]);
+        }
+    }
     let id_of = |first: u32| kept.get(&first).copied().unwrap_or_else(|| ids::unused(fresh[first as usize], &used));
 
     let change = registry.events.iter().map(|event| event.change).max().unwrap_or(0) + 1;
@@ -101,7 +108,7 @@ pub fn update(path: Option<&Path>, records: &Records, firsts: &[u32], context: &
     let merges = events.iter().filter(|event| event.kind == MERGED).count();
     let entity_count = firsts.iter().zip(0..).filter(|(first, row)| *first == row).count();
     context.note(format!(
-        "{} entities kept their ids and {} are new; {merges} merged into others, and {} split off",
+        "entity ids: {} kept, {} new, {merges} merged into others, {} split off",
         kept.len(),
         entity_count - kept.len(),
         events.len() - merges
@@ -140,23 +147,46 @@ fn read(path: &Path, records: &Records, context: &Context) -> Result<DataFrame> 
         }
         None => return Err(damaged(Some(path), "it has no format_version")),
     }
-    let known: indexmap::IndexSet<_> = stored.column("source")?.str()?.iter().flatten().collect();
-    if !known.is_empty() && as_strs(&records.sources).iter().all(|source| !known.contains(source)) {
-        let problem = format!("it knows only the sources {}, so every id would be new", listed(&Vec::from_iter(known)));
-        return Err(damaged(Some(path), &problem)
-            .remedy("give the sources their old names, or name a new file to start with new ids"));
-    }
-    drop(known);
+    check_sources(&stored, records, context).map_err(|(problem, remedy)| {
+        damaged(Some(path), &problem).remedy(format!("{remedy}, or name a new file to start with new ids"))
+    })?;
     Ok(stored)
+}
+
+/// Refuses the changes to a job that would give its records new ids, with the problem and the remedy.
+fn check_sources(stored: &DataFrame, records: &Records, context: &Context) -> Result<(), (String, &'static str)> {
+    let texts =
+        |name: &str| stored.column(name).ok().and_then(Column::try_str).into_iter().flat_map(StringChunked::iter);
+    let mut known = indexmap::IndexMap::new();
+    for (source, id) in texts("source").zip(texts("id")).filter_map(|(source, id)| source.zip(id)) {
+        known.entry(source).or_insert(id);
+    }
+    let gone: Vec<_> = known.keys().copied().filter(|source| !as_strs(&records.sources).contains(source)).collect();
+    if !gone.is_empty() && gone.len() == known.len() {
+        let problem = format!("it knows only the sources {}, so every id would be new", listed(&gone));
+        return Err((problem, "give the sources their old names"));
+    } else if !gone.is_empty() {
+        context.note(format!("the registry also knows {}; a source that is renamed gets new ids", listed(&gone)));
+    }
+    let first_rows = (0..records.sources.len() as u32).map(|at| records.source_of.partition_point(|&of| of < at));
+    for row in first_rows.filter(|&row| row < records.rows()).map(|row| row as u32) {
+        let source = records.source(row);
+        if known.get(source).is_some_and(|old| ids::is_hash(old) != ids::is_hash(records.id(row))) {
+            let problem = format!("it knows the records of {} by another kind of id", quoted(source));
+            return Err((problem, "set `id` as it was"));
+        }
+    }
+    Ok(())
 }
 
 impl Registry {
     fn heirs(&self) -> HashMap<String, String> {
-        self.events
-            .iter()
-            .filter(|event| event.kind == MERGED)
-            .map(|event| (event.entity_id.clone(), event.successor.clone()))
-            .collect()
+        let mut heirs = HashMap::new();
+        for event in &self.events {
+            heirs.remove(&event.successor);
+            heirs.extend((event.kind == MERGED).then(|| (event.entity_id.clone(), event.successor.clone())));
+        }
+        heirs
     }
 
     /// Every merge and split, with the id that its successor has now.

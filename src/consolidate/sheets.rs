@@ -59,9 +59,12 @@ impl Sheet {
             let range = workbook.worksheet_range(&sheet).map_err(unreadable)?;
             let name = format!("{}, sheet {sheet}", path.display());
             let numbered = range.rows().zip(range.start().map_or(1, |(row, _)| row + 1)..);
-            let mut rows = numbered.map(|(cells, row)| {
+            let rows = numbered.map(|(cells, row)| {
                 (format!("{name} row {row}"), cells.iter().map(ToString::to_string).collect::<Vec<_>>())
             });
+            let is_title =
+                |(_, cells): &(String, Vec<String>)| cells.iter().filter(|cell| !cell.is_empty()).count() < 2;
+            let mut rows = rows.skip_while(is_title);
             Ok(Self { headings: rows.next().map(|(_, cells)| cells).unwrap_or_default(), rows: rows.collect(), name })
         };
         names.into_iter().map(read_sheet).collect()

@@ -72,7 +72,7 @@ impl Survive {
                     false,
                 )
             }
-            Self::Min | Self::Max => ranks(records.table.as_ordered(name)?, *self == Self::Min),
+            Self::Min | Self::Max => ranks(records.table.as_magnitude(name)?, *self == Self::Min),
             Self::Longest => Ok(records
                 .written(name)?
                 .iter()

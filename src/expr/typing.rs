@@ -326,8 +326,8 @@ impl Typing<'_> {
             AggExpr::Median(input) => numeric(input, &exact::median),
             AggExpr::Std(input, ddof) => numeric(input, &|values, _| values.cast(DataType::Float64).std(ddof)),
             AggExpr::Var(input, ddof) => numeric(input, &|values, _| values.cast(DataType::Float64).var(ddof)),
-            AggExpr::Min { input, .. } => Ok(by_column(input, Table::as_ordered)?.min()),
-            AggExpr::Max { input, .. } => Ok(by_column(input, Table::as_ordered)?.max()),
+            AggExpr::Min { input, .. } => Ok(by_column(input, Table::as_magnitude)?.min()),
+            AggExpr::Max { input, .. } => Ok(by_column(input, Table::as_magnitude)?.max()),
             AggExpr::NUnique(input) => Ok(by_column(input, Table::key)?.n_unique()),
             other => Ok(Expr::Agg(other)),
         }
@@ -374,7 +374,7 @@ impl Typing<'_> {
             Coalesce => input = self.alike(input)?,
             MaxHorizontal | MinHorizontal => {
                 convert(usize::MAX, &|expr| {
-                    if let Expr::Column(name) = &expr { self.table.as_ordered(name) } else { Ok(expr) }
+                    if let Expr::Column(name) = &expr { self.table.as_magnitude(name) } else { Ok(expr) }
                 })?;
                 if input.iter().any(|expr| self.dtype(expr).is_ok_and(|dtype| dtype.is_numeric())) {
                     input = input.into_iter().map(|expr| self.number(expr)).collect::<Result<_>>()?;

@@ -26,6 +26,11 @@ impl<T> Ragged<T> {
         self.items.len()
     }
 
+    pub fn append(&mut self, later: Self) {
+        self.ends.extend(later.ends[1..].iter().map(|end| self.items.len() + end));
+        self.items.extend(later.items);
+    }
+
     pub fn push(&mut self, slice: impl IntoIterator<Item = T>) {
         self.items.extend(slice);
         self.ends.push(self.items.len());

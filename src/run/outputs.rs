@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::additions::holds_review;
-use crate::consolidate::is_unanswered_review;
+use crate::consolidate::{is_answered_review, is_unanswered_review};
 use crate::format::resolve;
 use crate::job::{Located, Origin};
 use crate::names::{fold, quoted};
@@ -59,6 +59,8 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
                 .remedy("write it elsewhere: a job never overwrites or reads back its own files")
         } else if is_decisions(&path) && !(gets_review(write) && is_unanswered_review(&path)) {
             Error::job(format!("the output {shown} is also a file of `decisions`")).remedy("write it elsewhere")
+        } else if job.tables.values().any(|table| table.consolidation().is_some()) && is_answered_review(&path) {
+            Error::job(format!("the output {shown} is a review with answers in it")).remedy("write it elsewhere")
         } else if job
             .file
             .as_ref()

@@ -87,7 +87,8 @@ impl Found {
     fn currency(&mut self, currency: &str, row: usize) {
         let is_new = match &self.currencies[..] {
             [] => true,
-            [(first, _)] => first != currency && !same_currency(first, currency),
+            // Comparing a byte or two in place is far faster than a call.
+            [(first, _)] => !first.bytes().eq(currency.bytes()) && !same_currency(first, currency),
             _ => false,
         };
         if is_new && !currency.is_empty() {

@@ -3,6 +3,8 @@
 //! A decimal column has one scale, so `1002.1` and `1002.10` become one number. Where that loses
 //! something, a hidden column of bytes remembers how each value was written.
 
+use std::fmt::Write;
+
 use polars::polars_compute::decimal::DecimalFmtBuffer;
 use polars::prelude::*;
 
@@ -33,6 +35,15 @@ impl Spelling {
 pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
     let name = values.name().clone();
     let text = match values.dtype() {
+        DataType::Date => {
+            let (mut dates, mut text) = (StringChunkedBuilder::new(name.clone(), values.len()), String::new());
+            for days in values.date()?.physical().iter() {
+                text.clear();
+                let date = days.and_then(chrono::NaiveDate::from_epoch_days);
+                dates.append_option(date.and_then(|date| write!(text, "{date}").ok()).map(|()| &text));
+            }
+            dates.finish()
+        }
         DataType::Datetime(_, None) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f")?,
         DataType::Datetime(_, Some(_)) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")?,
         DataType::Duration(_) => values.duration()?.to_string("iso")?,

@@ -46,6 +46,14 @@ impl Table {
         }
     }
 
+    /// A column to take the least or greatest of. A few words among numbers do not make 9 more than 100.
+    pub(crate) fn as_magnitude(&self, name: &str) -> Result<Expr> {
+        let sample = if self.dtype(name)?.is_string() { self.sample(name)? } else { Vec::new() };
+        let numbers = sample.iter().filter(|text| Plain::parse(text).is_some()).count();
+        let has_codes = sample.iter().any(|text| Plain::parse(text).is_none() && text.contains(char::is_numeric));
+        if 2 * numbers > sample.len() && !has_codes { self.as_number(name) } else { self.as_ordered(name) }
+    }
+
     /// Whether a column of text has values, and all are numbers that lose nothing by being read as such.
     pub(crate) fn holds_plain_numbers(&self, name: &str) -> Result<bool> {
         let is_plain = |text: &str| Plain::parse(text).is_some();

@@ -77,3 +77,12 @@ fn a_review_is_answered_obeyed_and_never_overwritten() {
         assert_eq!((std::fs::read(dir.path(file)).unwrap(), dir.read("copy.csv").lines().count()), (answered, 2));
     }
 }
+
+#[test]
+fn answers_are_neither_misread_nor_overwritten() {
+    let dir = Workdir::new().with("a.csv", "id,name\n1,Ana Duarte\n2,Bo Li\n");
+    dir.write("d.csv", "verdict,source_a,id_a,source_b,id_b\ndifferent,a,1,a,2\n");
+    dir.run("consolidate a.csv --id id --decisions d.csv").stops(&["d.csv line 2", "head that column `decision`"]);
+    dir.write("d.csv", "decision,source_a,id_a,source_b,id_b\ndifferent,a,1,a,2\n");
+    dir.run("consolidate a.csv --id id --links d.csv").refuses(&["a review with answers in it"]);
+}

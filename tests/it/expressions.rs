@@ -84,3 +84,8 @@ fn numbers_that_are_still_text_sort_and_cast_as_numbers() {
         .steps(&["derive: { v: 'try_cast(v as decimal(10, 2))' }"])
         .prints("k,v\na,1250.00\nb,2.50\nc,\n");
 }
+
+#[test]
+fn a_word_among_numbers_does_not_make_them_compare_as_text() {
+    input("n\n9\n100\nTBD\n").steps(&["aggregate: { most: max(n) }"]).stops(&["line 4", "`TBD`"]);
+}

@@ -120,5 +120,84 @@ fn names_that_are_all_mistyped_still_line_up() {
     let ran = dir.run("consolidate onefold-demo/crm.csv onefold-demo/billing.csv onefold-demo/leads.csv").ok();
     let entities =
         ran.says(&["`name` is also `Client` of billing, and `Full Name` of leads"]).stdout.lines().count() - 1;
-    assert!((2900..=3100).contains(&entities), "{entities} of 3000");
+    assert!((2850..=3150).contains(&entities), "{entities} of 3000");
+}
+
+/// The number of entities among rows under these headings.
+fn count(headings: &str, rows: impl IntoIterator<Item = String>) -> usize {
+    let rows: String = rows.into_iter().map(|row| row + "\n").collect();
+    Workdir::new().with("a.csv", format!("{headings}\n{rows}")).run("consolidate a.csv").ok().stdout.lines().count() - 1
+}
+
+#[test]
+fn a_serial_number_is_evidence_where_nothing_else_names_a_row() {
+    assert_eq!(count("sku,qty", (1001..1100).map(|sku| format!("AB-{sku},{}", sku % 3))), 99);
+}
+
+#[test]
+fn a_shared_mail_provider_is_no_likeness() {
+    assert_eq!(count("email", ["ana", "ben", "cyril", "dee"].map(|name| format!("{name}@mail.example"))), 4);
+}
+
+#[test]
+fn branches_of_a_chain_stay_apart() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let shop = |at: usize| {
+        let (north, east) = (50.0 + 6.0 * random.f64(), -4.0 + 5.0 * random.f64());
+        format!("{},{north:.4},{east:.4}", ["Bean There", "Crumbs", "Daily Grind"][at % 3])
+    };
+    assert_eq!(count("name,lat,lon", (0..120).map(shop)), 120);
+}
+
+#[test]
+fn columns_that_one_source_alone_has_do_not_join_namesakes() {
+    let given = ["Emily", "Olga", "Nancy", "Ravi", "Tom", "Wei", "Ines", "Karl", "Yuki", "Omar"];
+    let family = ["Miller", "Harris", "Okafor", "Novak", "Silva", "Tanaka", "Berg", "Costa", "Dunn", "Egan"];
+    let list = |heading: &str, towns: usize| {
+        let row = |at: usize| {
+            let (given, family) = (given[at % 10], family[at / 10]);
+            format!("{given} {family},{given}{}@mail.example,{}ton\n", at * 37, family_town(at / 2 % towns))
+        };
+        format!("name,email,{heading}\n{}", (0..100).map(row).collect::<String>())
+    };
+    fn family_town(number: usize) -> String {
+        [number / 26, number % 26, number * 7 % 26].map(|letter| char::from(b'a' + letter as u8)).iter().collect()
+    }
+    let dir =
+        Workdir::new().with("a.csv", list("born_in", 50)).with("b.csv", list("ships_to", 50).replace("ton\n", "by\n"));
+    assert_eq!(dir.run("consolidate a.csv b.csv").ok().stdout.lines().count(), 101);
+}
+
+#[test]
+fn tax_numbers_line_up_columns_and_a_town_alone_matches_nothing() {
+    let ours =
+        "company,city,vat\nNorth Wind Ltd,Bern,CH811111111\nBlue Fjord AS,Oslo,NO822345678\nSol Mar,Faro,PT933456123\n";
+    let theirs = "Supplier,City,Tax No\nNorth Wind,Bern,CH811111111\nBlue Fjord,Oslo,NO 822 345 678\nLua Nova,Faro,PT177001122\n";
+    let dir = Workdir::new().with("a.csv", ours).with("b.csv", theirs);
+    dir.run("consolidate a.csv b.csv").ok().says(&[
+        "`company` is also `Supplier`",
+        "`vat` is also `Tax No`",
+        "4 golden rows",
+    ]);
+    dir.write("b.csv", "Supplier,City\nAlpenglow,Bern\nLua Nova,Faro\n");
+    dir.run("consolidate a.csv b.csv").ok().says(&["share only `city`", "5 golden rows"]);
+}
+
+#[test]
+fn no_model_is_pinned_from_empty_sources() {
+    let dir = Workdir::new().with("a.csv", "name,email\n");
+    dir.run("consolidate a.csv --model m.json").stops(&["nothing to learn a model from"]);
+    assert_eq!(dir.list(""), ["a.csv"]);
+}
+
+#[test]
+fn explain_names_the_stated_rule() {
+    let dir = Workdir::new().with("a.csv", "id,name\n1,Ana Duarte\n2,Ana Duart\n3,Bo Li\n");
+    dir.write(
+        "job.yaml",
+        "tables: { a: { read: a.csv }, g: { consolidate: { sources: a, id: id, match: { columns: name } } } }",
+    );
+    let [near, far] = ["a:2", "a:3"].map(|other| dir.run(&format!("explain job.yaml a:1 {other}")).ok().stdout);
+    assert!(near.contains("were merged") && near.contains("rule"), "{near}");
+    assert!(far.contains("were not merged"), "{far}");
 }

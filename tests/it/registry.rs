@@ -82,7 +82,7 @@ fn merges_and_splits_are_recorded_and_a_retired_id_leads_on() {
     by_email(&dir, "1,x\n2,y\n3,y\n4,z\n", "").ok();
     let third = entity_of(&dir);
     assert_eq!((&third["a:2"], &third["a:4"]), (y, z));
-    assert!(![x, y, z].contains(&&third["a:1"]));
+    assert_eq!(&third["a:1"], x);
     assert!(dir.read("history.csv").ends_with(&format!("\n2,split,{y},{}\n", third["a:1"])));
 
     let stored = std::fs::read(dir.path("ids.parquet")).unwrap();
@@ -108,4 +108,41 @@ fn remap_rewrites_keys_and_stops_on_an_orphan() {
     ran.prints(&format!("n,client\n1,{0}\n2,\n3,{0}\n", entity_of(&dir)["a:1"]));
     by_email(&dir, "2,x\n", orders)
         .stops(&["orders.csv line 4, column `client`: `1` is not the id of a record of `a`"]);
+}
+
+fn two_names() -> Workdir {
+    Workdir::new().with("a.csv", "id,name\n1,Ana Duarte\n2,Bo Li\n")
+}
+
+#[test]
+fn undoing_a_merge_gives_both_ids_back() {
+    let dir = two_names();
+    let run = |decision: &str| {
+        dir.write("d.csv", format!("decision,source_a,id_a,source_b,id_b\n{decision},a,1,a,2\n"));
+        dir.run("consolidate a.csv --id id --registry r.parquet --decisions d.csv").ok().stdout
+    };
+    let apart = run("different");
+    for _ in 0..2 {
+        assert_eq!(run("same").lines().count(), 2);
+        assert_eq!(run("different"), apart);
+        assert_eq!(run("different"), apart);
+    }
+}
+
+#[test]
+fn a_source_that_loses_its_id_does_not_renew_every_entity() {
+    let dir = two_names();
+    dir.run("consolidate a.csv --id id --registry r.parquet").ok();
+    dir.run("consolidate a.csv --registry r.parquet").stops(&["by another kind of id", "set `id` as it was"]);
+}
+
+#[test]
+fn only_writes_every_table_that_holds_a_registrys_ids() {
+    let job = "tables:
+  a: { read: a.csv, write: copy.csv }
+  g: { consolidate: { sources: a, id: id, registry: r.parquet }, write: g.csv }
+  links: { from: g.links, write: links.csv }";
+    let dir = two_names().with("job.yaml", job);
+    dir.run("run job.yaml --only links").ok();
+    assert_eq!(dir.list(""), ["a.csv", "g.csv", "job.yaml", "links.csv", "r.parquet"]);
 }

@@ -20,11 +20,16 @@ const MAX_ANCHORS: usize = 300;
 /// Two columns are one if they agree on this share of the anchors, and twice as often as by chance.
 const AGREEMENT: f64 = 0.6;
 
+/// Columns of names are one if this share of the anchors have a word in common.
+const WORDS_IN_COMMON: f64 = 0.9;
+
 /// Columns of words are one if this share of the shorter's values are rare and in both.
 const SHARED_VALUES: f64 = 0.05;
 
 /// Columns whose headings share a word are one if this share of the values have a word in common.
 const SHARED_WORDS: f64 = 0.3;
+
+const LONG_CODE: usize = 9;
 
 /// One column, or two that may be the parts of a name.
 struct Profile {
@@ -38,6 +43,8 @@ struct Profile {
     rows_by_key: HashMap<u64, (usize, usize)>,
     /// Each row's words, for the first rows.
     words: Vec<Vec<u64>>,
+    /// Such as tax numbers, which two sources do not share by chance as they do row numbers.
+    has_long_codes: bool,
 }
 
 impl Profile {
@@ -47,7 +54,7 @@ impl Profile {
             let (count, last) = rows_by_key.entry(key).or_default();
             (*count, *last) = (*count + 1, row);
         }
-        Self { names, kind, keys, sketches: Vec::new(), rows_by_key, words }
+        Self { names, kind, keys, sketches: Vec::new(), rows_by_key, words, has_long_codes: false }
     }
 
     fn all(table: &Table, id: Option<&str>, open: &[String]) -> Result<Vec<Self>> {
@@ -72,7 +79,8 @@ impl Profile {
             };
             let (keys, sketches) = values.iter().map(&mut words_of).map(summarise).unzip();
             let words = values.iter().take(5000).map(&mut words_of).filter(|words| !words.is_empty()).collect();
-            profiles.push(Self { sketches, ..Self::new(vec![name.to_owned()], kind, keys, words) });
+            let has_long_codes = kind == Kind::Code && values.iter().flatten().all(|code| code.len() >= LONG_CODE);
+            profiles.push(Self { sketches, has_long_codes, ..Self::new(vec![name.to_owned()], kind, keys, words) });
         }
         let parts: Vec<_> =
             profiles.iter().filter(|profile| profile.kind == Kind::Name && open.contains(&profile.names[0])).collect();
@@ -99,8 +107,12 @@ impl Profile {
         self.rows_by_key.values().map(|(count, _)| *count as f64).sum()
     }
 
+    fn is_mostly_distinct(&self) -> bool {
+        self.rows_by_key.len() as f64 > 0.8 * self.present()
+    }
+
     fn identifies(&self) -> bool {
-        self.kind.is_wordy() || matches!(self.kind, Kind::Email | Kind::Phone)
+        self.kind.is_wordy() || matches!(self.kind, Kind::Email | Kind::Phone) || self.has_long_codes
     }
 
     /// The pairs of rows whose value no other row has.
@@ -179,12 +191,16 @@ pub fn pair_up(tables: [(&Table, Option<&str>); 2], open: &[Vec<String>; 2]) -> 
         let overlap = share_that(&|ours, theirs| {
             a.sketches.get(ours).zip(b.sketches.get(theirs)).is_some_and(|(ours, theirs)| ours & theirs != 0)
         });
-        let is_refuted = checks.len() >= 10 && agreement < 0.2 && overlap < AGREEMENT;
+        let is_refuted = checks.len() >= 10 && agreement < 0.2 && overlap < AGREEMENT
+            || checks.len() >= 3 && overlap + agreement == 0.0;
+        let are_names = [a, b].iter().all(|ours| ours.kind == Kind::Name && ours.is_mostly_distinct());
         let shared = anchors[at].len() as f64 / a.present().min(b.present()).max(1.0);
         let score = if checks.len() >= 2 && agreement >= AGREEMENT && agreement >= 2.0 * a.chance_of_equal(b) {
             2.0 + agreement
         } else if !is_refuted && anchors[at].len() >= 2 && shared >= SHARED_VALUES {
             1.0 + shared
+        } else if are_names && checks.len() >= 2 && overlap >= WORDS_IN_COMMON {
+            overlap
         } else if is_only_email(&ours, a) && is_only_email(&theirs, b) || !is_refuted && a.resembles(b) {
             1.0
         } else {

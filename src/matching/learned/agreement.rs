@@ -52,8 +52,7 @@ impl<'a> Agreement<'a> {
         let labels =
             (0..fields.len()).filter(|&at| fields[at].kind.is_wordy() && bits(&fields[at]) >= most - LABEL_SLACK_BITS);
         let labels = [labels.clone().next(), labels.min_by_key(mean_length)];
-        let describes =
-            |at: usize| (fields[at].kind == Kind::Text || fields[at].kind.is_numeric()) && !labels.contains(&Some(at));
+        let describes = |at: usize| matches!(fields[at].kind, Kind::Text | Kind::Number) && !labels.contains(&Some(at));
         let weights: Vec<_> = fields
             .iter()
             .enumerate()
@@ -100,6 +99,9 @@ impl<'a> Agreement<'a> {
             let numerals_differ = self.fields.get(at + 1).is_some_and(|next| next.kind == Kind::Numerals)
                 && similarities[at + 1] < GRADES[0];
             let share = (f32::from(similarity.min(90)) / 90.0).powi(2) * if numerals_differ { 0.5 } else { 1.0 };
+            // Neighbours are close too, so being near only describes, while being far apart tells places apart.
+            let is_near = self.fields[at].kind == Kind::Coordinate && similarity >= GRADES[0];
+            let weight = if is_near { DESCRIPTIVE } else { *weight };
             (agreeing, counted, all) = (agreeing + bits * share, counted + weight * bits * share, all + weight * bits);
         }
         Measure { bits: agreeing, share: counted / all }

@@ -37,16 +37,22 @@ pub fn find(data: &Data) -> Vec<(u32, u32)> {
         let found = keys
             .par_iter()
             .flat_map_iter(|key| sharing(fields, key, records, &contents).into_iter().filter_map(packed));
-        pairs.par_extend(found);
-        pairs.par_sort_unstable();
-        pairs.dedup();
+        add(&mut pairs, found.collect());
     }
     if records.len() <= MANY_RECORDS || keys.len() < ENOUGH_KEYS {
-        pairs.par_extend(neighbours::find(data).into_par_iter().filter_map(packed));
-        pairs.par_sort_unstable();
-        pairs.dedup();
+        add(&mut pairs, neighbours::find(data).into_par_iter().filter_map(packed).collect());
     }
     pairs.into_iter().map(|pair| ((pair >> 32) as u32, pair as u32)).collect()
+}
+
+/// Keeps the pairs in order, each once.
+fn add(pairs: &mut Vec<u64>, mut more: Vec<u64>) {
+    more.par_sort_unstable();
+    more.dedup();
+    pairs.append(&mut more);
+    // The stable sort merges two ordered runs in one pass.
+    pairs.sort();
+    pairs.dedup();
 }
 
 /// The smallest selective sets of fields, those that most records have first.

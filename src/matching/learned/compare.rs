@@ -79,6 +79,15 @@ impl<'a> Comparer<'a> {
                 let scale = if field.kind == Kind::Coordinate { 10.0 } else { a.abs().max(b.abs()) };
                 -((a - b).abs() / scale).log10() / NUMBER_DIGITS
             }
+            (Kind::Key, _) => 0.0,
+            (Kind::Email, _) => {
+                // A provider that both share makes them no more alike.
+                let (ours, theirs) = (field.texts.get(a), field.texts.get(b));
+                let domain = &ours[ours.iter().rposition(|&c| c == '@').unwrap_or(ours.len())..];
+                let (longest, shared) =
+                    (ours.len().max(theirs.len()), if theirs.ends_with(domain) { domain.len() } else { 0 });
+                1.0 - (1.0 - self.spelling(at, a, b)) * longest as f64 / (longest - shared) as f64
+            }
             (Kind::Numerals, _) => shared_numerals(field.texts.get(a), field.texts.get(b)),
             (Kind::Text, Some(vectors)) => cosine(vectors.get(a), vectors.get(b)),
             (_, Some(vectors)) => cosine(vectors.get(a), vectors.get(b)).max(self.spelling(at, a, b).powi(3)),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashTable};
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Kind;
@@ -141,17 +142,24 @@ impl Field {
         let weights: HashMap<u64, f32> =
             counts.iter().map(|(gram, &count)| (pack(&gram.chars().collect::<Vec<_>>()), weight(count))).collect();
         let unseen = weight(1);
-        let (mut vectors, mut grams, mut vector) = (Ragged::with_capacity(self.texts.items()), Vec::new(), Vec::new());
-        for value in 0..self.counts.len() as u32 {
-            trigrams(self.texts.get(value), &mut grams);
-            vector.clear();
-            vector.extend(grams.iter().map(|gram| {
-                ((gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32, weights.get(gram).copied().unwrap_or(unseen))
-            }));
-            vector.sort_unstable_by_key(|(gram, _)| *gram);
-            let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
-            vectors.push(vector.iter().map(|&(gram, weight)| (gram, weight / length)));
-        }
+        let weigh = |values: Vec<u32>| {
+            let (mut vectors, mut grams, mut vector) = (Ragged::new(), Vec::new(), Vec::new());
+            for value in values {
+                trigrams(self.texts.get(value), &mut grams);
+                vector.clear();
+                vector.extend(grams.iter().map(|gram| {
+                    let weight = weights.get(gram).copied().unwrap_or(unseen);
+                    ((gram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32, weight)
+                }));
+                vector.sort_unstable_by_key(|(gram, _)| *gram);
+                let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
+                vectors.push(vector.iter().map(|&(gram, weight)| (gram, weight / length)));
+            }
+            vectors
+        };
+        let mut vectors = Ragged::with_capacity(self.texts.items());
+        let parts: Vec<_> = (0..self.counts.len() as u32).into_par_iter().chunks(1 << 12).map(weigh).collect();
+        parts.into_iter().for_each(|part| vectors.append(part));
         self.vectors = Some(vectors);
     }
 }

@@ -20,6 +20,8 @@ pub enum Kind {
     Coordinate,
     /// Compared by its letters and digits.
     Code,
+    /// A serial number or the like, which is equal or says nothing.
+    Key,
     /// The words with digits in a column of words: house or model numbers, say.
     Numerals,
     /// No evidence.
@@ -124,7 +126,7 @@ impl Kind {
                     .filter(|number| number.is_finite() && (self == Self::Number || *number != 0.0));
                 into.extend(number.map(|number| number.to_string()));
             }
-            Self::Code => {
+            Self::Code | Self::Key => {
                 let whole = text.strip_suffix(".0").unwrap_or(text);
                 into.extend(whole.chars().map(|c| c.to_ascii_lowercase()).filter(is_letter));
             }

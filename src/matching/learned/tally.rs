@@ -32,6 +32,19 @@ impl Tally {
         }
     }
 
+    /// Whether a field was present in next to none of many pairs.
+    pub fn is_unseen(&self, field: usize) -> bool {
+        let pairs = |levels: &[f64; KNOTS + 1]| levels.iter().sum::<f64>();
+        let most = self.levels.iter().map(pairs).fold(0.0, f64::max);
+        most >= 20.0 && pairs(&self.levels[field]) < (0.01 * most).min(5.0)
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        let add = |ours: &mut [f64], theirs: &[f64]| ours.iter_mut().zip(theirs).for_each(|(sum, more)| *sum += more);
+        add(self.levels.as_flattened_mut(), other.levels.as_flattened());
+        add(self.grades.as_flattened_mut().as_flattened_mut(), other.grades.as_flattened().as_flattened());
+    }
+
     /// By the grade of `field`, then by that of `given`.
     pub fn table(&self, field: usize, given: usize) -> [[f64; 3]; 3] {
         let stored = self.grades[field.max(given) * self.levels.len() + field.min(given)];

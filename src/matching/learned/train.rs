@@ -26,6 +26,7 @@ const MAX_RELATED: u32 = 64;
 
 /// The candidates that one turn counts.
 const MAX_COUNTED: usize = 200_000;
+const TALLIED_TOGETHER: usize = 16_384;
 
 /// Merged records are believed to match as far as their share of agreement is in the first range,
 /// and unmerged ones as far as it is in the second.
@@ -57,7 +58,8 @@ pub fn learn(model: &mut Model, data: &Data, candidates: &Pairs) {
         (candidates.only(|a, b| sample.relates(a, b) && sample.has(a)), unrelated, sample)
     };
     let ((mut firsts, strangers), (pairs, unrelated, sample)) = rayon::join(guess, draw);
-    let teacher = Teacher { data, agreement, sample, pairs, unrelated, strangers };
+    let stranger_weight = data.possible_pairs() / strangers.drawn.max(1) as f64;
+    let teacher = Teacher { data, agreement, sample, pairs, unrelated, strangers, stranger_weight };
     let count_holders =
         |firsts: &[u32]| data.fields.par_iter().map(|field| Holders::count(field, firsts)).collect::<Vec<_>>();
     let mut holders = count_holders(&firsts);
@@ -136,6 +138,8 @@ struct Teacher<'a> {
     pairs: Pairs,
     unrelated: Pairs,
     strangers: Pairs,
+    /// How many pairs each of the strangers stands for.
+    stranger_weight: f64,
 }
 
 impl Teacher<'_> {
@@ -145,6 +149,9 @@ impl Teacher<'_> {
         let fit_field = |(at, ours): (usize, &mut FieldModel)| {
             let rarities = holders[at].rarities(weights::fit(ours, &same.levels[at], &different.levels[at]));
             ours.rarity = rarities[0];
+            if same.is_unseen(at) {
+                weights::distrust(ours);
+            }
             rarities
         };
         let rarities = model.fields.par_iter_mut().enumerate().map(fit_field).collect();
@@ -167,20 +174,10 @@ impl Teacher<'_> {
     /// Counts the pairs within entities and between them. Each entity counts once, however many records it has.
     fn tally(&self, firsts: &[u32]) -> (Tally, Tally) {
         let Self { data, agreement, .. } = self;
-        let mut sizes = vec![0.0; firsts.len()];
-        data.records.iter().for_each(|&record| sizes[firsts[record as usize] as usize] += 1.0);
-        let size = |record: u32| -> f64 { sizes[firsts[record as usize] as usize] };
-        let (mut same, mut different) = (Tally::new(data.fields.len()), Tally::new(data.fields.len()));
-
-        let stride = (self.pairs.records.len() + self.unrelated.records.len()).div_ceil(MAX_COUNTED).max(1);
-        let candidates =
-            self.pairs.iter().chain(self.unrelated.iter()).step_by(stride).map(|((a, b), similarities)| {
-                ((a, b), similarities, stride as f64 * f64::from(self.sample.rate), true)
-            });
-        let stands_for = data.possible_pairs() / self.strangers.drawn.max(1) as f64;
-        for ((a, b), similarities, weight, is_candidate) in
-            candidates.chain(self.strangers.iter().map(|(pair, similarities)| (pair, similarities, stands_for, false)))
-        {
+        let mut sizes = vec![0u32; firsts.len()];
+        data.records.iter().for_each(|&record| sizes[firsts[record as usize] as usize] += 1);
+        let size = |record: u32| f64::from(sizes[firsts[record as usize] as usize]);
+        let count = |(same, different): &mut (Tally, Tally), (a, b): (u32, u32), similarities, weight, is_candidate| {
             let (measure, is_merged) = (agreement.of(similarities), firsts[a as usize] == firsts[b as usize]);
             let within = |(low, high): (f32, f32)| f64::from(((measure.share - low) / (high - low)).clamp(0.0, 1.0));
             let belief = match is_merged {
@@ -197,8 +194,28 @@ impl Teacher<'_> {
             if is_candidate && belief > 0.0 && (is_merged || agreement.names_agree(similarities)) {
                 same.add(similarities, belief * weight * if is_merged { 2.0 } else { 1.0 });
             }
+        };
+        let stride = (self.pairs.records.len() + self.unrelated.records.len()).div_ceil(MAX_COUNTED).max(1);
+        let sampled = stride as f64 * f64::from(self.sample.rate);
+        let blank = || (Tally::new(data.fields.len()), Tally::new(data.fields.len()));
+        let mut tallies = blank();
+        for (pairs, stride, weight, is_candidate) in [
+            (&self.pairs, stride, sampled, true),
+            (&self.unrelated, stride, sampled, true),
+            (&self.strangers, 1, self.stranger_weight, false),
+        ] {
+            let add = |mut tallies, (pair, similarities)| {
+                count(&mut tallies, pair, similarities, weight, is_candidate);
+                tallies
+            };
+            // Fixed shares, added in order, give the same sums at any thread count.
+            let shares: Vec<_> = pairs.par_iter().step_by(stride).fold_chunks(TALLIED_TOGETHER, blank, add).collect();
+            for (same, different) in shares {
+                tallies.0.merge(&same);
+                tallies.1.merge(&different);
+            }
         }
-        (same, different)
+        tallies
     }
 
     /// The odds against any two entities that could still merge being one.

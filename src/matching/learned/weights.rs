@@ -67,6 +67,12 @@ pub fn fit(model: &mut FieldModel, same: &[f64; KNOTS + 1], different: &[f64; KN
     u[KNOTS]
 }
 
+/// For a field that no match has on both sides, as when one source alone has it: agreeing on it proves nothing.
+pub fn distrust(model: &mut FieldModel) {
+    model.weights = model.weights.map(|weight| weight.min(0.0));
+    model.equal = -model.rarity;
+}
+
 /// How many entities have each value of a field.
 pub struct Holders {
     of: Vec<u32>,
