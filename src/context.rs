@@ -8,8 +8,8 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use crate::matching::OnProgress;
-use crate::names::{counted, quoted, unknown};
-use crate::table::{Place, Store};
+use crate::names::{counted, printable, quoted, unknown};
+use crate::table::{Place, Store, TEMPORARY};
 use crate::{Error, Result, Table};
 
 /// What a value that cannot be read does to the run.
@@ -22,9 +22,25 @@ pub enum OnError {
     Reject,
 }
 
+/// From 0 to 1. A job writes `5%` or `0.05`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Share(pub f64);
+
+impl TryFrom<String> for Share {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        let (number, whole) = text.strip_suffix('%').map_or((&text[..], 1.0), |percent| (percent.trim(), 100.0));
+        let share = number.parse::<f64>().ok().map(|number| number / whole).filter(|share| (0.0..=1.0).contains(share));
+        share.map(Self).ok_or("a share is written as 5% or 0.05")
+    }
+}
+
 /// The rows whose value in one column cannot be used.
 #[derive(Debug, Clone)]
 pub struct BadValues {
+    /// Empty if the row as a whole is at fault.
     pub column: String,
     /// Counted from 0, in order.
     pub rows: Vec<usize>,
@@ -37,18 +53,18 @@ impl BadValues {
     /// Stops at the first bad row, if there is one.
     pub(crate) fn stop(all: &[Self], table: &Table) -> Result<()> {
         let first = all.iter().filter_map(|bad| Some((*bad.rows.first()?, bad))).min_by_key(|(row, _)| *row);
-        first.map_or(Ok(()), |(row, bad)| Err(bad.reject(table, &table.row(row)?, row)?.into_error()))
+        first.map_or(Ok(()), |(row, bad)| Err(bad.reject(table, &table.row(row)?, row)?.error()))
     }
 
     fn reject(&self, table: &Table, values: &DataFrame, row: usize) -> Result<Reject> {
         let mut record = serde_json::Map::new();
-        for name in table.names() {
+        for name in table.names().into_iter().filter(|name| !name.starts_with(TEMPORARY)) {
             record.insert(name.to_owned(), Table::written(values, name)?.get(0).into());
         }
         Ok(Reject {
             place: table.place(values, row)?,
-            column: Some(self.column.clone()),
-            value: record[&self.column].as_str().unwrap_or_default().to_owned(),
+            column: Some(self.column.clone()).filter(|name| !name.is_empty()),
+            value: record.get(&self.column).and_then(|value| value.as_str()).unwrap_or_default().to_owned(),
             problem: self.problem.clone(),
             remedy: self.remedy.clone(),
             record: serde_json::Value::from(record).to_string(),
@@ -68,12 +84,16 @@ pub(crate) struct Reject {
 }
 
 impl Reject {
-    fn into_error(self) -> Error {
+    pub fn error(&self) -> Error {
         let column = self.column.as_deref().map(|name| format!(", column {}", quoted(name))).unwrap_or_default();
-        let value = if self.value.is_empty() { "the cell".to_owned() } else { quoted(&self.value) };
-        let error = Error::data(format!("{}{column}: {value} {}", self.place, self.problem)).remedy(self.remedy);
-        match self.column {
-            Some(column) => error.about(&column),
+        let value = match (self.value.as_str(), &self.column) {
+            ("", Some(_)) => "the cell".to_owned(),
+            ("", None) => format!("the row {}", printable(&self.record, 200)),
+            (value, _) => quoted(value),
+        };
+        let error = Error::data(format!("{}{column}: {value} {}", self.place, self.problem)).remedy(&self.remedy);
+        match &self.column {
+            Some(column) => error.about(column),
             None => error,
         }
     }
@@ -89,7 +109,7 @@ impl Reject {
                 rejects.iter().map(|reject| reject.place.number.map(|(_, row)| row as i64)).collect::<Vec<_>>(),
             ),
             text("column", |reject| reject.column.as_deref()),
-            text("value", |reject| Some(&reject.value)),
+            text("value", |reject| Some(&reject.value[..]).filter(|value| !value.is_empty())),
             text("problem", |reject| Some(&reject.problem)),
             text("remedy", |reject| Some(&reject.remedy)),
             text("record", |reject| Some(&reject.record)),
@@ -104,6 +124,14 @@ pub(crate) struct Report {
     pub added: Option<usize>,
     pub rejects: Vec<Reject>,
     pub notes: Vec<String>,
+}
+
+impl Report {
+    /// Forgets all but the first rejects.
+    pub fn start_over(&mut self, rejects: usize) {
+        self.rejects.truncate(rejects);
+        (self.added, self.notes) = (None, Vec::new());
+    }
 }
 
 /// The run, as one source or step sees it.
@@ -175,13 +203,13 @@ impl<'a> Context<'a> {
 
     pub(crate) fn set_aside(&self, reject: Reject) -> Result<()> {
         match self.on_error {
-            OnError::Stop => return Err(suggest_rejecting(reject.into_error())),
+            OnError::Stop => return Err(suggest_rejecting(reject.error())),
             OnError::Reject => self.report().rejects.push(reject),
         }
         Ok(())
     }
 
-    fn report(&self) -> MutexGuard<'_, Report> {
+    pub(crate) fn report(&self) -> MutexGuard<'_, Report> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use polars::prelude::PolarsError;
 
+use crate::{BadValues, Table};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Whose fault an error is.
@@ -32,6 +34,8 @@ pub(crate) struct Problem {
     pub span: Option<Range<usize>>,
     /// That line of the job file, ready to print.
     pub excerpt: Option<String>,
+    /// The rows of the step's input without which it might succeed.
+    pub bad: Vec<BadValues>,
 }
 
 impl Error {
@@ -46,7 +50,7 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self(vec![Problem { kind, message, remedy: None, subject: None, span: None, excerpt: None }])
+        Self(vec![Problem { kind, message, remedy: None, subject: None, span: None, excerpt: None, bad: Vec::new() }])
     }
 
     /// Says what to do about it.
@@ -86,6 +90,20 @@ impl Error {
     pub(crate) fn each(mut self, change: impl FnMut(&mut Problem)) -> Self {
         self.0.iter_mut().for_each(change);
         self
+    }
+
+    /// Keeps the rows at fault, if the table knows which of its step's input they were.
+    pub(crate) fn with_bad_values(self, table: &Table, bad: &[BadValues]) -> Self {
+        let Some(numbers) = table.input_rows() else { return self };
+        let of_input =
+            |bad: &BadValues| BadValues { rows: bad.rows.iter().map(|&row| numbers[row]).collect(), ..bad.clone() };
+        self.each(|problem| problem.bad = bad.iter().map(of_input).collect())
+    }
+
+    /// `None` unless every problem has its rows.
+    pub(crate) fn bad_values(&self) -> Option<Vec<BadValues>> {
+        let has_rows = |problem: &Problem| problem.bad.iter().any(|bad| !bad.rows.is_empty());
+        self.0.iter().all(has_rows).then(|| self.0.iter().flat_map(|problem| problem.bad.clone()).collect())
     }
 
     pub(crate) fn in_file_order(mut self) -> Self {

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use onefold::matching::{Keep, Metric, Normalize};
-use onefold::sink::Write;
-use onefold::source::{Footer, Header, Read};
 use onefold::step::How;
-use onefold::{ColumnType, DateOrder, Format, Mark, Separator};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use super::files::{Reading, Writing};
 
 /// Folds messy tables into a single source of truth.
 #[derive(Parser)]
@@ -54,13 +53,34 @@ pub enum Command {
         #[arg(short = 'n', long, default_value_t = 10)]
         rows: usize,
     },
+    /// Describes each column of a source, and what looks wrong with it
+    #[command(after_help = "Example: onefold profile 'sales_*.xlsx'")]
+    Profile {
+        /// A file, a glob, or - for standard input
+        #[arg(required = true)]
+        source: Vec<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Drafts a commented job that reads some sources
+    #[command(after_help = "Example: onefold init orders.csv 'stock_*.xlsx' -o job.yaml")]
+    Init {
+        /// A file or a quoted glob for each table
+        #[arg(required = true)]
+        sources: Vec<PathBuf>,
+        /// A new file, or - for standard output
+        #[arg(short, long, default_value = "-")]
+        output: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+    },
     /// Reads a file and writes it in another format
     #[command(after_help = "Example: onefold convert 'sales_*.csv' sales.xlsx --dates dmy")]
     Convert {
         /// A file, a glob, or - for standard input
         #[arg(required = true, num_args = 1..)]
         input: Vec<PathBuf>,
-        /// A .csv, .parquet or .xlsx file, or - for standard output
+        /// A file whose extension names its format, or - for standard output
         output: PathBuf,
         #[command(flatten)]
         reading: Reading,
@@ -74,7 +94,7 @@ pub enum Command {
         right: PathBuf,
         #[command(flatten)]
         matching: Matching,
-        /// A .csv, .parquet or .xlsx file, or - for standard output
+        /// A file whose extension names its format, or - for standard output
         #[arg(short, long, default_value = "-")]
         output: PathBuf,
         #[command(flatten)]
@@ -114,7 +134,7 @@ pub struct Consolidating {
     /// The sources, the most trusted first. Each is named by its file's stem
     #[arg(required = true)]
     pub files: Vec<PathBuf>,
-    /// Where the golden rows go: a .csv, .parquet or .xlsx file, or - for standard output
+    /// Where the golden rows go: a file, or - for standard output
     #[arg(short, long, default_value = "-")]
     pub output: PathBuf,
     /// The column that identifies a record in its file [default: a hash of the row]
@@ -208,95 +228,15 @@ pub struct Matching {
     pub normalize: Normalize,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Reading")]
-pub struct Reading {
-    /// csv or parquet [default: from the extension]
-    #[arg(long, value_parser = choice::<Format>)]
-    format: Option<Format>,
-    /// The line with the headings, or false
-    #[arg(long, value_name = "LINE")]
-    header: Option<Header>,
-    /// One character, or tab [default: detected]
-    #[arg(long)]
-    separator: Option<Separator>,
-    /// Such as windows-1252 [default: UTF-8, or the byte-order mark's]
-    #[arg(long)]
-    encoding: Option<String>,
-    /// The decimal mark: . or ,
-    #[arg(long, value_name = "MARK", value_parser = choice::<Mark>)]
-    decimal: Option<Mark>,
-    /// dmy, mdy or ymd
-    #[arg(long, value_name = "ORDER", value_parser = choice::<DateOrder>)]
-    dates: Option<DateOrder>,
-    /// Texts that mean a missing value
-    #[arg(long, value_name = "TEXT", value_delimiter = ',', allow_hyphen_values = true)]
-    nulls: Vec<String>,
-    /// How many rows at the end are not data
-    #[arg(long, value_name = "ROWS")]
-    footer: Option<Footer>,
-    /// A column's type: text, integer, decimal, float, boolean, date or datetime
-    #[arg(long, value_name = "COL=TYPE", value_delimiter = ',', value_parser = column_type)]
-    types: Vec<(String, ColumnType)>,
-    /// Another heading of a column
-    #[arg(long, value_name = "COL=HEADING", value_delimiter = ',', value_parser = column_pair)]
-    aliases: Vec<(String, String)>,
-}
-
-impl Reading {
-    pub fn of(&self, path: Vec<PathBuf>) -> Read {
-        let Self { format, header, separator, decimal, dates, footer, .. } = *self;
-        let (encoding, nulls, types) =
-            (self.encoding.clone(), self.nulls.clone(), self.types.iter().cloned().collect());
-        let mut read =
-            Read { path, format, header, separator, encoding, decimal, dates, nulls, footer, types, ..Read::default() };
-        self.aliases
-            .iter()
-            .for_each(|(name, heading)| read.aliases.entry(name.clone()).or_default().push(heading.clone()));
-        read
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Writing")]
-pub struct Writing {
-    /// csv, parquet or excel [default: from the extension]
-    #[arg(long, value_name = "FORMAT", value_parser = choice::<Format>)]
-    to: Option<Format>,
-    /// Starts CSV with a byte-order mark, for Excel
-    #[arg(long)]
-    bom: bool,
-    /// Leaves CSV text that a spreadsheet would run as it is
-    #[arg(long)]
-    no_escape_formulas: bool,
-}
-
-impl Writing {
-    pub fn of(&self, path: PathBuf) -> Write {
-        Write {
-            path,
-            format: self.to,
-            bom: self.bom.then_some(true),
-            escape_formulas: self.no_escape_formulas.then_some(false),
-            ..Write::default()
-        }
-    }
-}
-
 /// A choice, by its name in a job file.
-fn choice<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+pub fn choice<T: DeserializeOwned>(name: &str) -> Result<T, String> {
     T::deserialize(name.replace('-', "_").into_deserializer())
         .map_err(|error: value::Error| error.to_string().replace("unknown variant", "there is no"))
 }
 
-fn column_pair(text: &str) -> Result<(String, String), String> {
+pub fn column_pair(text: &str) -> Result<(String, String), String> {
     let (ours, theirs) = text.split_once('=').unwrap_or((text, text));
     Ok((ours.to_owned(), theirs.to_owned()))
-}
-
-fn column_type(text: &str) -> Result<(String, ColumnType), String> {
-    let (name, dtype) = text.rsplit_once('=').ok_or("write COL=TYPE")?;
-    Ok((name.to_owned(), choice(dtype)?))
 }
 
 fn size(text: &str) -> Result<usize, String> {

@@ -6,7 +6,8 @@ use onefold::consolidate::{Consolidate, Ids};
 use onefold::source::Read;
 use onefold::{Error, Job, Result, TableSpec};
 
-use super::args::{Consolidating, Reading, Writing};
+use super::args::Consolidating;
+use super::files::{Reading, Writing};
 
 /// The job, and the name of its golden table.
 pub fn job(arguments: &Consolidating, reading: &Reading, writing: &Writing) -> Result<(Job, String)> {
@@ -57,14 +58,20 @@ fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// `sales` of `sales.csv.gz`.
+fn stem(file: &Path) -> PathBuf {
+    let is_packed = file.extension().is_some_and(|end| ["gz", "bz2", "zst"].iter().any(|packed| end == *packed));
+    if is_packed { file.with_extension("").with_extension("") } else { file.with_extension("") }
+}
+
 /// Each file's stem, with as many of its folders as tell it from the others, and else its extension.
-fn source_names(files: &[PathBuf]) -> Vec<String> {
+pub fn source_names(files: &[PathBuf]) -> Vec<String> {
     let tail = |path: &Path, parts: usize| {
         let all: Vec<_> = path.iter().map(|part| part.to_string_lossy().replace('.', "_")).collect();
         all[all.len().saturating_sub(parts)..].join("/")
     };
     let name = |file: &PathBuf| {
-        let stem_with = |file: &Path, parts: usize| tail(&file.with_extension(""), parts);
+        let stem_with = |file: &Path, parts: usize| tail(&stem(file), parts);
         let is_distinct = |parts: &usize| {
             files.iter().filter(|other| stem_with(other, *parts) == stem_with(file, *parts)).count() == 1
         };

@@ -3,6 +3,8 @@
 mod args;
 mod consolidate;
 mod demo;
+mod files;
+mod profile;
 mod progress;
 mod terminal;
 
@@ -47,6 +49,11 @@ fn execute(command: Command, running: &Running) -> Result<()> {
         Command::Preview { job, table, rows } => {
             return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows);
         }
+        Command::Profile { source, reading } => {
+            return onefold::profile::profile(&reading.of(source), &options)
+                .map(|found| profile::show(&found, running.json));
+        }
+        Command::Init { sources, output, reading } => return profile::init(&sources, &output, &reading, &options),
         Command::Explain { job, first, second, table } => {
             return explain(&load(&job)?, table.as_deref(), [&first, &second]);
         }

@@ -10,8 +10,8 @@ use clap::builder::styling::AnsiColor;
 use comfy_table::{CellAlignment, presets};
 use indicatif::HumanCount;
 use onefold::consolidate::{Explanation, FieldExplanation};
-use onefold::polars::prelude::{DataFrame, DataType};
-use onefold::{Error, Result, Summary, Table, printable, texts};
+use onefold::polars::prelude::DataFrame;
+use onefold::{Error, Result, Summary, Table, printable, texts, type_name};
 
 const CELL_CHARS: usize = 40;
 
@@ -153,15 +153,6 @@ pub fn cells(frame: &DataFrame) -> Result<Vec<Vec<String>>> {
 
 pub fn preview(table: &Table, rows: usize) -> Result<()> {
     let frame = table.slice(0, rows)?.collect()?;
-    let type_name = |dtype: &DataType| match dtype {
-        DataType::String => "text".to_owned(),
-        DataType::Boolean => "boolean".to_owned(),
-        DataType::Decimal(..) => "decimal".to_owned(),
-        DataType::Datetime(..) => "datetime".to_owned(),
-        _ if dtype.is_integer() => "integer".to_owned(),
-        _ if dtype.is_float() => "float".to_owned(),
-        _ => dtype.to_string(),
-    };
     let headings = frame
         .columns()
         .iter()

@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 
 use polars::prelude::Expr;
-use sqlparser::ast::{self, BinaryOperator, UnaryOperator, WindowType};
+use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
 use sqlparser::tokenizer::Token;
 
+use super::window::{self, Window};
 use crate::names::quoted;
 use crate::value::Number;
 use crate::{Error, Result};
@@ -18,29 +19,68 @@ const MAX_DEPTH: usize = 200;
 /// Rewording repeats an operand, so nesting it multiplies the text.
 const MAX_REWORDED_BYTES: usize = 100_000;
 
-pub fn parse(sql: &str) -> Result<Expr> {
-    let mistake = |problem: &str| {
-        Error::job(format!("{} is not an expression that can be used: {problem}", quoted(sql)))
-            .remedy("write SQL with the functions that the manual lists, 'text' in single quotes and \"Column names\" in double quotes")
-            .about(sql)
-    };
-    let mut tree =
-        syntax_tree(sql).map_err(|error| mistake(error.to_string().trim_start_matches("sql parser error: ")))?;
-    if std::iter::successors(Some(&tree), left_operand).nth(MAX_DEPTH).is_some() {
-        return Err(mistake(&format!("it chains more than {MAX_DEPTH} operators")));
+/// The expression, and the windows whose columns it uses.
+pub fn parse(sql: &str) -> Result<(Expr, Vec<Window>)> {
+    let mut tree = syntax_tree(sql).map_err(|problem| mistake(sql, &problem))?;
+    let mut windows = Vec::new();
+    let expand =
+        |node: &mut ast::Expr| window::expand(node).map_or(ControlFlow::Continue(()), |sql| replace(node, &sql));
+    let lift =
+        |node: &mut ast::Expr| window::lift(node, &mut windows).map_or_else(ControlFlow::Break, ControlFlow::Continue);
+    let problem = ast::visit_expressions_mut(&mut tree, expand).break_value();
+    if let Some(problem) = problem.or_else(|| ast::visit_expressions_mut(&mut tree, lift).break_value()) {
+        return Err(mistake(sql, &problem));
     }
-    if let ControlFlow::Break(problem) = ast::visit_expressions_mut(&mut tree, reword) {
-        return Err(mistake(&problem));
-    }
-    polars::sql::sql_expr(format!("({tree})")).map_err(|error| mistake(Error::from(error).message()))
+    Ok((translate(tree).map_err(|problem| mistake(sql, &problem))?, windows))
 }
 
-fn syntax_tree(sql: &str) -> Result<ast::Expr, ParserError> {
-    let mut parser =
-        Parser::new(&GenericDialect).with_options(ParserOptions::new().with_unescape(false)).try_with_sql(sql)?;
-    let tree = parser.parse_expr()?;
-    parser.expect_token(&Token::EOF)?;
-    Ok(tree)
+pub(super) fn to_polars(tree: ast::Expr) -> Result<Expr> {
+    let sql = tree.to_string();
+    translate(tree).map_err(|problem| mistake(&sql, &problem))
+}
+
+fn translate(mut tree: ast::Expr) -> Result<Expr, String> {
+    ast::visit_expressions_mut(&mut tree, reword).break_value().map_or(Ok(()), Err)?;
+    polars::sql::sql_expr(format!("({tree})")).map_err(|error| Error::from(error).message().to_owned())
+}
+
+fn mistake(sql: &str, problem: &str) -> Error {
+    Error::job(format!("{} is not an expression that can be used: {problem}", quoted(sql)))
+        .remedy("write SQL with the functions that the manual lists, 'text' in single quotes and \"Column names\" in double quotes")
+        .about(sql)
+}
+
+/// A column's name, as SQL.
+pub fn identifier(name: &str) -> ast::Expr {
+    ast::Expr::Identifier(ast::Ident::with_quote('"', name.replace('"', "\"\"")))
+}
+
+/// Text, as SQL.
+pub fn text_literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+pub fn query(sql: &str) -> Result<Box<ast::Query>, String> {
+    parsed(sql.trim_end().trim_end_matches(';'), |parser| parser.parse_query())
+}
+
+fn syntax_tree(sql: &str) -> Result<ast::Expr, String> {
+    parsed(sql, |parser| parser.parse_expr())
+}
+
+fn parsed<T: ast::Visit>(sql: &str, parse: impl Fn(&mut Parser) -> Result<T, ParserError>) -> Result<T, String> {
+    let whole = || {
+        let mut parser =
+            Parser::new(&GenericDialect).with_options(ParserOptions::new().with_unescape(false)).try_with_sql(sql)?;
+        let tree = parse(&mut parser)?;
+        parser.expect_token(&Token::EOF).map(|_| tree)
+    };
+    let tree = whole().map_err(|error| error.to_string().trim_start_matches("sql parser error: ").to_owned())?;
+    let is_deep = |node: &ast::Expr| match std::iter::successors(Some(node), left_operand).nth(MAX_DEPTH) {
+        Some(_) => ControlFlow::Break(format!("it chains more than {MAX_DEPTH} operators")),
+        None => ControlFlow::Continue(()),
+    };
+    ast::visit_expressions(&tree, is_deep).break_value().map_or(Ok(tree), Err)
 }
 
 fn left_operand<'a>(node: &&'a ast::Expr) -> Option<&'a ast::Expr> {
@@ -83,10 +123,6 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
             };
             format!("CAST('{text}' AS DECIMAL(38, {}))", number.places)
         }
-        // Polars ignores the order for most functions, and NULLS LAST and ties for the rest.
-        Function(ast::Function { over: Some(WindowType::WindowSpec(window)), .. }) if !window.order_by.is_empty() => {
-            return ControlFlow::Break("a window cannot have ORDER BY".to_owned());
-        }
         Function(function) => match (function.name.to_string().to_lowercase().as_str(), &arguments(function)[..]) {
             ("user", []) => format!("\"{}\"", function.name),
             // Polars guesses the order of day and month.
@@ -94,19 +130,41 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
             (part @ ("year" | "quarter" | "month" | "day" | "hour" | "minute"), [value]) => {
                 format!("EXTRACT({part} FROM {value})")
             }
+            ("date_trunc", [part, value]) => {
+                let [year, month] = ["year", "month"].map(|part| format!("EXTRACT({part} FROM {value})"));
+                let clock = |format: &str| format!("CAST(strftime({value}, '%Y-%m-%d {format}') AS TIMESTAMP)");
+                match part.to_string().to_lowercase().trim_matches('\'') {
+                    "year" => format!("CAST({year} || '-01-01' AS DATE)"),
+                    "quarter" => format!("CAST({year} || '-' || ({month} - ({month} - 1) % 3) || '-01' AS DATE)"),
+                    "month" => format!("CAST({value} AS DATE) - EXTRACT(day FROM {value}) + 1"),
+                    "week" => format!("CAST({value} AS DATE) - EXTRACT(isodow FROM {value}) + 1"),
+                    "day" => format!("CAST({value} AS DATE)"),
+                    "hour" => clock("%H:00"),
+                    "minute" => clock("%H:%M"),
+                    _ => {
+                        return ControlFlow::Break(
+                            "date_trunc takes year, quarter, month, week, day, hour or minute".to_owned(),
+                        );
+                    }
+                }
+            }
             ("strpos", [whole, part]) => position(part, whole),
             _ => return ControlFlow::Continue(()),
         },
         _ => return ControlFlow::Continue(()),
     };
-    match syntax_tree(&reworded) {
-        Ok(tree) if reworded.len() <= MAX_REWORDED_BYTES => *node = nested(tree),
+    replace(node, &reworded)
+}
+
+fn replace(node: &mut ast::Expr, sql: &str) -> ControlFlow<String> {
+    match syntax_tree(sql) {
+        Ok(tree) if sql.len() <= MAX_REWORDED_BYTES => *node = nested(tree),
         _ => return ControlFlow::Break("it nests too deeply".to_owned()),
     }
     ControlFlow::Continue(())
 }
 
-fn arguments(function: &ast::Function) -> Vec<&ast::Expr> {
+pub(super) fn arguments(function: &ast::Function) -> Vec<&ast::Expr> {
     let ast::FunctionArguments::List(list) = &function.args else { return Vec::new() };
     let value = |argument| {
         if let &ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(ref value)) = argument {

@@ -3,13 +3,12 @@
 use chrono::NaiveDate;
 use polars::prelude::*;
 
-use crate::DateOrder;
 use crate::names::quoted;
-use crate::value::Time;
+use crate::value::{DateStyle, Time};
 
 /// Text as times, each on its own. One that is no time fails if `strict`, and an ambiguous one always does.
-pub fn parsed(texts: Expr, order: Option<DateOrder>, strict: bool) -> Expr {
-    let micros = move |text: &str| match Time::parse(text, order, true).map(|time| time.resolve(order)) {
+pub fn parsed(texts: Expr, style: DateStyle, strict: bool) -> Expr {
+    let micros = move |text: &str| match Time::parse(text, style, true).map(|time| time.resolve(None)) {
         Some(Some(time)) => Ok(Some(time.and_utc().timestamp_micros())),
         Some(None) => {
             polars_bail!(ComputeError: "{} could have the day or the month first, so set `dates`", quoted(text))

@@ -6,7 +6,7 @@ use super::{Job, Origin, TableSpec};
 use crate::consolidate::SIDE_TABLES;
 use crate::names::{as_strs, listed, quoted, unknown};
 use crate::step::ensure;
-use crate::{Error, Result};
+use crate::{Error, OnError, Result};
 
 /// The side table of the rows that `on_error: reject` set aside.
 pub(crate) const REJECTS: &str = "rejects";
@@ -35,6 +35,7 @@ impl Job {
             let origin = match &*table.origin {
                 Origin::Read(read) => read.check(),
                 Origin::From(tables) => ensure(!tables.is_empty(), "from", "is empty", "name a table"),
+                Origin::Sql(sql) => sql.check(),
                 Origin::Consolidate(consolidate) => consolidate.check(),
                 Origin::Unreadable => Ok(()),
             };
@@ -44,7 +45,9 @@ impl Job {
                 "cannot name a table",
                 "leave out the dot, which marks side tables",
             );
-            let of_origin = [named, origin, exist(table.origin.inputs())]
+            let has_use = table.max_rejected.is_none() || table.on_error == OnError::Reject;
+            let ceiling = ensure(has_use, "max_rejected", "serves `on_error: reject`", "set that too, or remove it");
+            let of_origin = [ceiling, named, origin, exist(table.origin.inputs())]
                 .map(|check| check.map_err(|error| table.origin.locate(error)));
             let of_steps = table.steps.iter().map(|step| {
                 Error::all([

@@ -21,7 +21,8 @@ use crate::names::as_strs;
 use crate::secrets::Secrets;
 use crate::sink::Write;
 use crate::source::Read;
-use crate::{Error, OnError, Result, Step};
+use crate::sql::Sql;
+use crate::{Error, OnError, Result, Share, Step};
 
 #[derive(Clone)]
 pub struct Job {
@@ -40,12 +41,14 @@ pub struct TableSpec {
     pub(crate) steps: Vec<Located<Arc<dyn Step>>>,
     pub(crate) writes: Vec<Located<Write>>,
     pub(crate) on_error: OnError,
+    pub(crate) max_rejected: Option<Share>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Origin {
     Read(Box<Read>),
     From(Vec<String>),
+    Sql(Sql),
     Consolidate(Box<Consolidate>),
     /// Stands in for one with a mistake, while the rest of the job file is checked.
     Unreadable,
@@ -131,7 +134,7 @@ impl Job {
 
 impl TableSpec {
     fn new(origin: Located<Origin>) -> Self {
-        Self { origin, steps: Vec::new(), writes: Vec::new(), on_error: OnError::Stop }
+        Self { origin, steps: Vec::new(), writes: Vec::new(), on_error: OnError::Stop, max_rejected: None }
     }
 
     /// From a path, or from a [`Read`] with more options.
@@ -142,6 +145,11 @@ impl TableSpec {
     /// From other tables, stacked by column name.
     pub fn from_tables(tables: &[&str]) -> Self {
         Self::new(Origin::From(tables.iter().map(|&name| name.to_owned()).collect()).into())
+    }
+
+    /// From a `SELECT` over other tables.
+    pub fn sql(query: &str) -> Self {
+        Self::new(Origin::Sql(query.to_owned().into()).into())
     }
 
     pub fn consolidate(consolidate: Consolidate) -> Self {
@@ -164,6 +172,12 @@ impl TableSpec {
     #[must_use]
     pub fn on_error(self, on_error: OnError) -> Self {
         Self { on_error, ..self }
+    }
+
+    /// Past this share of its rows, rejects stop the run.
+    #[must_use]
+    pub fn max_rejected(self, share: Share) -> Self {
+        Self { max_rejected: Some(share), ..self }
     }
 
     pub(crate) fn consolidation(&self) -> Option<&Consolidate> {
@@ -190,6 +204,7 @@ impl Origin {
         match self {
             Self::Read(_) | Self::Unreadable => "read",
             Self::From(_) => "from",
+            Self::Sql(_) => "sql",
             Self::Consolidate(_) => "consolidate",
         }
     }
@@ -198,6 +213,7 @@ impl Origin {
         match self {
             Self::Read(_) | Self::Unreadable => Vec::new(),
             Self::From(tables) => as_strs(tables),
+            Self::Sql(sql) => as_strs(sql.tables()),
             Self::Consolidate(consolidate) => as_strs(&consolidate.sources),
         }
     }

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
 
-const ORIGINS: [&str; 3] = ["read", "from", "consolidate"];
+const ORIGINS: [&str; 4] = ["read", "from", "sql", "consolidate"];
 
 pub fn read_text(path: &Path) -> Result<String> {
     let unreadable = |cause: String| {
@@ -86,12 +86,14 @@ impl Parser {
     fn table(&mut self, name: &Node, table: &Node) -> TableSpec {
         let mut spec = TableSpec::new(Origin::Unreadable.into());
         let entries = table.entries().unwrap_or_default();
-        let has_strangers =
-            self.keep(check_keys(entries, &[&ORIGINS[..], &["steps", "write", "on_error"]].concat())).is_none();
+        let has_strangers = self
+            .keep(check_keys(entries, &[&ORIGINS[..], &["steps", "write", "on_error", "max_rejected"]].concat()))
+            .is_none();
         for (key, node) in entries {
             let origin = match key.text().unwrap_or_default() {
                 "read" => self.part(node, Origin::Read),
                 "from" => self.part(node, Origin::From),
+                "sql" => self.part(node, Origin::Sql),
                 "consolidate" => self.part(node, Origin::Consolidate),
                 other => {
                     match other {
@@ -104,6 +106,7 @@ impl Parser {
                         "on_error" => {
                             spec.on_error = self.part(node, |choice| choice).map(|choice| *choice).unwrap_or_default()
                         }
+                        "max_rejected" => spec.max_rejected = self.part(node, |share| share).map(|share| *share),
                         _ => {}
                     }
                     None
@@ -118,8 +121,9 @@ impl Parser {
                 quoted(name.text().unwrap_or_default()),
                 if origins == 0 { "no" } else { "more than one" }
             );
-            self.mistakes
-                .push(Error::job(problem).remedy("give it one of `read`, `from` and `consolidate`").at(&name.span));
+            self.mistakes.push(
+                Error::job(problem).remedy("give it one of `read`, `from`, `sql` and `consolidate`").at(&name.span),
+            );
         }
         spec
     }

@@ -2,6 +2,7 @@
 
 mod additions;
 mod outputs;
+mod rejects;
 mod summary;
 mod table;
 
@@ -107,10 +108,16 @@ pub fn check(job: &Job, options: &RunOptions) -> Result<Summary> {
 /// # Errors
 /// If the job has a mistake, or a table that this one needs fails.
 pub fn preview(job: &Job, table: &str, options: &RunOptions) -> Result<Table> {
+    make_one(job, table, options).map(|(table, _)| table)
+}
+
+/// Also accounts for the tables that it took.
+pub(crate) fn make_one(job: &Job, table: &str, options: &RunOptions) -> Result<(Table, Vec<TableSummary>)> {
     let make = || {
         job.check()?;
-        let wanted = known(job, std::iter::once(table))?;
-        Ok(make(job, options, &needed(job, wanted), &[table], false)?.0[table].clone())
+        let (tables, summaries) =
+            make(job, options, &needed(job, known(job, std::iter::once(table))?), &[table], false)?;
+        Ok((tables[table].clone(), summaries))
     };
     make().map_err(|error| job.present(error))
 }
@@ -156,7 +163,11 @@ fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> 
     outputs.retain(|output| output.tables.iter().any(|(name, _)| wanted.contains(name)));
 
     let claim = |output: &Output| {
-        if output.tables[0].1.is_standard_output() { Stage::for_standard_output() } else { Stage::claim(&output.path) }
+        if output.tables[0].1.is_standard_output() {
+            Stage::for_standard_output()
+        } else {
+            Stage::claim(&output.path, !output.tables[0].1.partition_by.is_empty())
+        }
     };
     outputs.retain(|_| publishes);
     let stages = Stages(outputs.iter().map(claim).collect::<Result<Vec<_>>>()?);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
-use super::{Event, RunOptions, StepAccount, TableSummary};
+use super::{Event, RunOptions, StepAccount, TableSummary, rejects};
 use crate::context::Reject;
 use crate::job::{Origin, REJECTS};
 use crate::names::quoted;
@@ -45,6 +45,7 @@ impl Maker<'_> {
         let origin = self.account(&mut ledger, spec.origin.name(), rows_in, |context| match &*spec.origin {
             Origin::Read(read) => read.read(context),
             Origin::From(_) => Table::stack(&inputs),
+            Origin::Sql(sql) => sql.run(context),
             Origin::Consolidate(consolidate) => {
                 let (golden, sides) = consolidate.run(context, |side| self.used.contains(&format!("{name}.{side}")))?;
                 tables.extend(sides.into_iter().map(|(side, table)| (format!("{name}.{side}"), table)));
@@ -58,8 +59,9 @@ impl Maker<'_> {
         let mut errors = Vec::new();
         for step in &spec.steps {
             let columns_alone = step.keeps_columns().then(|| table.without_rows()).transpose()?;
-            let applied =
-                self.account(&mut ledger, step.name(), Some(table.rows()), |context| step.apply(table, context));
+            let applied = self.account(&mut ledger, step.name(), Some(table.rows()), |context| {
+                rejects::apply(&***step, table, context)
+            });
             table = match (applied.map_err(|error| step.locate(error)), columns_alone) {
                 (Ok(table), _) => table,
                 // The later steps may have mistakes of their own, which show even without rows.
@@ -121,6 +123,9 @@ impl Maker<'_> {
             notes: report.notes,
         });
         ledger.rejects.extend(report.rejects);
+        let most_rows = ledger.steps.iter().map(|step| step.rows_in).max().unwrap_or(0);
+        rejects::check_ceiling(&ledger.rejects, most_rows, ledger.spec.max_rejected)
+            .map_err(|error| error.within(&place))?;
         Ok(table)
     }
 }

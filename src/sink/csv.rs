@@ -1,14 +1,11 @@
 //! CSV in UTF-8, with ISO dates and a decimal point.
 
 use std::borrow::Cow;
-use std::io::Write;
 
 use polars::prelude::*;
-use rayon::prelude::*;
 
-use super::{Content, Stage};
+use super::{Content, Stage, text};
 use crate::names::counted;
-use crate::table::in_order;
 use crate::{Result, Separator, texts};
 
 pub(super) fn write(stage: &Stage, content: &Content) -> Result<Vec<String>> {
@@ -16,7 +13,7 @@ pub(super) fn write(stage: &Stage, content: &Content) -> Result<Vec<String>> {
     let separator = write.separator.unwrap_or_else(|| Separator::of(&write.path)).0;
     let escapes = write.escape_formulas.unwrap_or(!write.is_standard_output());
     let names = table.names();
-    let encode = |frame: DataFrame, is_first: bool| {
+    let encode = |frame: DataFrame, [is_first, _]: [bool; 2]| {
         let (mut columns, mut escaped) = (Vec::new(), 0);
         for name in &names {
             let values = frame.column(name)?;
@@ -48,17 +45,7 @@ pub(super) fn write(stage: &Stage, content: &Content) -> Result<Vec<String>> {
         Ok((bytes, escaped))
     };
 
-    let (mut frames, mut escaped) = (table.frames().enumerate(), 0);
-    loop {
-        let wave: Vec<_> = frames.by_ref().take(4 * rayon::current_num_threads()).collect();
-        if wave.is_empty() {
-            break;
-        }
-        for (bytes, count) in in_order(wave.into_par_iter().map(|(at, frame)| encode(frame?, at == 0)))? {
-            stage.file().write_all(&bytes).map_err(|cause| stage.failed(cause))?;
-            escaped += count;
-        }
-    }
+    let escaped = text::write(stage, content, encode)?;
     let note = format!(
         "{} that a spreadsheet would run got an apostrophe; `escape_formulas: false` leaves them",
         counted(escaped, "cell")

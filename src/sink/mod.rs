@@ -1,17 +1,22 @@
 //! Tables to files: staged first, and published once every table has succeeded.
 
+mod columnar;
 mod csv;
 mod excel;
-mod parquet;
+mod json;
+mod partitions;
 mod stage;
+mod text;
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use columnar::Codec;
 pub(crate) use stage::Stage;
 
-use crate::format::STANDARD_STREAM;
+use self::columnar::Parquet;
+use crate::format::{Compression, STANDARD_STREAM, extension};
 use crate::step::ensure;
 use crate::{Error, Format, Result, Separator, Table};
 
@@ -31,6 +36,11 @@ pub struct Write {
     pub bom: Option<bool>,
     /// Puts an apostrophe before CSV text that a spreadsheet would run. On, except for standard output.
     pub escape_formulas: Option<bool>,
+    /// For Parquet. Text is compressed if its path ends in `.gz`, `.bz2` or `.zst`.
+    pub compression: Option<Codec>,
+    /// Makes the path a folder of Parquet, with a folder inside for each value of these columns.
+    #[serde(default)]
+    pub partition_by: Vec<String>,
 }
 
 impl<P: AsRef<Path>> From<P> for Write {
@@ -42,6 +52,7 @@ impl<P: AsRef<Path>> From<P> for Write {
 impl Write {
     pub(crate) fn format(&self) -> Result<Format> {
         Format::of(&self.path, self.format)
+            .or_else(|error| if self.partition_by.is_empty() { Err(error) } else { Ok(Format::Parquet) })
     }
 
     pub(crate) fn is_standard_output(&self) -> bool {
@@ -50,7 +61,20 @@ impl Write {
 
     pub(crate) fn check(&self) -> Result<()> {
         let format = self.format()?;
+        let is_old_workbook = format == Format::Excel && self.format.is_none() && extension(&self.path) != "xlsx";
+        let name = self.path.to_string_lossy();
+        ensure(!is_old_workbook, &name, "names a kind of workbook that is only read", "end it in .xlsx")?;
+        let may_pack = format.is_text() || Compression::of(&self.path).is_none();
+        ensure(may_pack, &name, "names a format that has its own compression", "take off the last extension")?;
+        ensure(
+            self.partition_by.is_empty() || !self.is_standard_output(),
+            "partition_by",
+            "needs a folder",
+            "name one",
+        )?;
         let options = [
+            ("compression", self.compression.is_some(), Format::Parquet),
+            ("partition_by", !self.partition_by.is_empty(), Format::Parquet),
             ("sheet", self.sheet.is_some(), Format::Excel),
             ("separator", self.separator.is_some(), Format::Csv),
             ("bom", self.bom.is_some(), Format::Csv),
@@ -84,16 +108,22 @@ pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
     };
     let tables = contents.iter().map(told_apart).collect::<Result<Vec<_>>>()?;
     let contents: Vec<_> = contents.iter().zip(&tables).map(|(content, table)| Content { table, ..*content }).collect();
-    let notes = match contents[0].write.format()? {
-        Format::Csv => csv::write(stage, &contents[0])?,
-        Format::Parquet => parquet::write(stage, contents[0].table).map(|()| Vec::new())?,
+    let content @ Content { table, write, .. } = &contents[0];
+    let mut notes = Vec::new();
+    match write.format()? {
+        Format::Csv => notes = csv::write(stage, content)?,
+        Format::Excel => notes = excel::write(stage, &contents)?,
+        Format::Json => json::write(stage, content, true)?,
+        Format::JsonLines => json::write(stage, content, false)?,
+        Format::Parquet if !write.partition_by.is_empty() => partitions::write(stage, content)?,
+        Format::Parquet => Parquet::new(table, &table.names(), write)?.write(table, stage.path(), stage)?,
+        Format::Arrow => columnar::write_arrow(stage, table)?,
         Format::Text => {
-            let text = Table::written(&contents[0].table.collect()?, contents[0].table.names()[0])?;
-            std::io::Write::write_all(&mut stage.file(), text.get(0).unwrap_or_default().as_bytes())
-                .map_err(|cause| stage.failed(cause))?;
-            Vec::new()
+            let cell = |frame, _| {
+                Ok((Table::written(&frame, table.names()[0])?.iter().flatten().collect::<String>().into(), 0))
+            };
+            text::write(stage, content, cell)?;
         }
-        Format::Excel => excel::write(stage, &contents)?,
-    };
+    }
     stage.sync().map(|()| notes)
 }

@@ -19,6 +19,8 @@ pub struct Stage {
     output: Option<PathBuf>,
     /// The folders that this run made for the output, deepest first.
     new_folders: Vec<PathBuf>,
+    /// The output is a folder, which is staged beside the file that holds the lock.
+    is_folder: bool,
     is_published: bool,
 }
 
@@ -26,15 +28,19 @@ impl Stage {
     pub fn for_standard_output() -> Result<Self> {
         let (file, path) =
             Store::scratch_file()?.keep().map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))?;
-        Ok(Self { file, path, output: None, new_folders: Vec::new(), is_published: false })
+        Ok(Self { file, path, output: None, new_folders: Vec::new(), is_folder: false, is_published: false })
     }
 
     /// Fails at once if another run is writing the same output.
-    pub fn claim(output: &Path) -> Result<Self> {
+    pub fn claim(output: &Path, is_folder: bool) -> Result<Self> {
         let failed = |cause: io::Error| Error::file("write", output, cause);
         let folder = output.parent().unwrap_or(output);
         let existing = output.metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if is_folder && existing.as_ref().is_some_and(|existing| !existing.is_dir()) {
+            return Err(
+                Error::data(format!("{} is not a folder", output.display())).remedy("remove it, or name another")
+            );
+        } else if !is_folder && existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(Error::data(format!("{} is not a regular file, so it cannot be replaced", output.display()))
                 .remedy("write to a file, or to `-` for standard output"));
         }
@@ -62,9 +68,9 @@ impl Stage {
                 break file;
             }
         };
-        let stage = Self { file, path, output: Some(output.to_owned()), new_folders, is_published: false };
+        let stage = Self { file, path, output: Some(output.to_owned()), new_folders, is_folder, is_published: false };
         stage.file.set_len(0).map_err(failed)?;
-        if let Some(existing) = existing {
+        if let Some(existing) = existing.filter(|_| !is_folder) {
             if existing.permissions().readonly() {
                 return Err(failed(ErrorKind::PermissionDenied.into()));
             }
@@ -79,6 +85,26 @@ impl Stage {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// An empty folder to fill. The one that it replaces may hold only what `is_ours`.
+    pub fn folder(&self, is_ours: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
+        let (folder, mut open) = (self.path.with_extension("folder"), Vec::from_iter(self.output.clone()));
+        while let Some(path) = open.pop() {
+            for path in path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+                if !is_ours(&path) || path.is_symlink() {
+                    let problem = format!("replacing the folder would delete {}", path.display());
+                    return Err(Error::data(problem).remedy("move it away, or write to a folder of its own"));
+                }
+                open.extend(path.is_dir().then_some(path));
+            }
+        }
+        _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder).map_err(|cause| self.failed(cause))?;
+        if let Some(existing) = self.output.as_ref().and_then(|output| output.metadata().ok()) {
+            fs::set_permissions(&folder, existing.permissions()).map_err(|cause| self.failed(cause))?;
+        }
+        Ok(folder)
     }
 
     pub fn failed(&self, cause: impl std::fmt::Display) -> Error {
@@ -99,17 +125,42 @@ impl Stage {
                 _ => Ok(()),
             };
         };
-        fs::rename(&self.path, output).map_err(|cause| self.failed(cause))?;
-        self.is_published = true;
+        let moved = if self.is_folder {
+            swap(&self.path.with_extension("folder"), output)
+        } else {
+            fs::rename(&self.path, output)
+        };
+        moved.map_err(|cause| self.failed(cause))?;
+        self.is_published = !self.is_folder;
         // Not every system can sync a folder, and the file is in place either way.
         _ = File::open(output.parent().unwrap_or(output)).and_then(|folder| folder.sync_all());
         Ok(())
     }
 }
 
+/// Puts a folder in the place of another, which ends up in its place. In one move where the system can.
+fn swap(staged: &Path, output: &Path) -> io::Result<()> {
+    if !output.exists() {
+        return fs::rename(staged, output);
+    }
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, staged, CWD, output, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    let old = staged.with_extension("old");
+    _ = fs::remove_dir_all(&old);
+    fs::rename(output, &old).and_then(|()| fs::rename(staged, output)).and_then(|()| fs::rename(old, staged))
+}
+
 impl Drop for Stage {
     fn drop(&mut self) {
         if !self.is_published {
+            if self.is_folder {
+                _ = fs::remove_dir_all(self.path.with_extension("folder"));
+            }
             _ = fs::remove_file(&self.path);
             _ = self.new_folders.iter().try_for_each(fs::remove_dir);
         }

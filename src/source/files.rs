@@ -1,17 +1,15 @@
 //! From paths and globs to the files that they name.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
-use tempfile::TempPath;
 
 use super::Read;
-use crate::format::{STANDARD_STREAM, resolve};
+use super::input::Input;
+use crate::format::{STANDARD_STREAM, is_partitioned, resolve};
 use crate::names::{Lineup, as_strs, from_headings, quoted};
-use crate::table::Store;
-use crate::{Error, Result};
+use crate::{Context, Error, Format, Result};
 
 /// Hidden files stay out of a glob, and with them the outputs that a run is staging.
 const MATCHING: MatchOptions =
@@ -26,14 +24,6 @@ pub struct Files {
     missing: Vec<Error>,
 }
 
-/// A file that can be read more than once.
-pub struct Input {
-    /// As messages show it.
-    pub name: String,
-    pub path: PathBuf,
-    _spooled: Option<TempPath>,
-}
-
 impl Files {
     /// In the order given, each glob's matches by name, and each file once.
     pub fn named(read: &Read, folder: &Path) -> Self {
@@ -46,7 +36,8 @@ impl Files {
             } else if path.exists() && !path.is_dir() {
                 files.paths.push(path);
             } else {
-                match files.expand(given) {
+                let parts = given.join("**/*.parquet");
+                match files.expand(if is_partitioned(&path) { &parts } else { given }) {
                     Ok(matches) => files.paths.extend(matches),
                     Err(error) => files.missing.push(error.about(&given.to_string_lossy())),
                 }
@@ -75,7 +66,10 @@ impl Files {
         let mut matches = matches
             .map(|path| path.map_err(|cause| Error::file("list", cause.path(), cause.error())))
             .collect::<Result<Vec<_>>>()?;
-        matches.retain(|path| !path.is_dir());
+        // Excel keeps a `~$` file beside each workbook that is open.
+        matches.retain(|path| {
+            !path.is_dir() && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
+        });
         if matches.is_empty() {
             let path = self.folder.join(given);
             let remedy = match path.is_dir() {
@@ -90,28 +84,21 @@ impl Files {
     /// Whether a file at `path` is, or once written would be, one of these.
     pub fn include(&self, path: &Path) -> bool {
         let path = &resolve(path);
-        let is_ours =
-            |ours: &PathBuf| ours.is_file() && path.is_file() && same_file::is_same_file(ours, path).unwrap_or(false);
+        let is_ours = |ours: &PathBuf| {
+            ours.is_file() && path.is_file() && same_file::is_same_file(ours, path).unwrap_or(false)
+                || path.is_dir() && resolve(ours).starts_with(path)
+        };
         self.paths.iter().any(is_ours) || self.patterns.iter().any(|pattern| pattern.matches_path_with(path, MATCHING))
     }
 
-    /// Copies what can be read only once, such as standard input or a pipe, to a scratch file.
-    pub(super) fn open(self) -> Result<Vec<Input>> {
+    pub(super) fn open(self, format: Option<Format>, context: &Context) -> Result<Vec<Input>> {
         Error::gather(self.missing)?;
-        let open = |path: PathBuf| {
+        let mut inputs = Vec::new();
+        for path in self.paths {
             let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
-            if name != STANDARD_STREAM && path.is_file() {
-                return Ok(Input { name, path, _spooled: None });
-            }
-            let mut spool = Store::scratch_file()?;
-            let copied = match name.as_str() {
-                STANDARD_STREAM => std::io::copy(&mut std::io::stdin().lock(), &mut spool),
-                _ => File::open(&path).and_then(|mut pipe| std::io::copy(&mut pipe, &mut spool)),
-            };
-            copied.map_err(|cause| Error::file("read", &path, cause))?;
-            Ok(Input { name, path: spool.path().to_owned(), _spooled: Some(spool.into_temp_path()) })
-        };
-        self.paths.iter().cloned().map(open).collect()
+            inputs.extend(Input::all(name, path, format, context)?);
+        }
+        Ok(inputs)
     }
 }
 
@@ -125,14 +112,14 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn line_up(read: &Read, files: &[(&Input, Vec<&str>)]) -> Result<Self> {
+    pub fn line_up(read: &Read, files: &[(String, Vec<&str>)]) -> Result<Self> {
         let mut lineup = Lineup::default();
         let mut slots = Vec::new();
         for (file, headings) in files {
             let headings = from_headings(headings.iter().copied());
             let names: Vec<_> = as_strs(&headings).into_iter().map(|heading| read.column_name(heading)).collect();
             if let Some(name) = read.aliases.keys().find(|name| names.iter().filter(|ours| ours == name).count() > 1) {
-                return Err(Error::data(format!("{} has two headings that both mean {}", file.name, quoted(name)))
+                return Err(Error::data(format!("{file} has two headings that both mean {}", quoted(name)))
                     .remedy("take one of them out of `aliases`")
                     .about(name));
             }
@@ -142,7 +129,7 @@ impl Columns {
         let lacking = |(slot, name): (usize, &String)| {
             let may_be_absent = read.aliases.get(name).is_some_and(Vec::is_empty);
             let file = sets.iter().position(|set| !set.is_empty() && !set.contains(&slot) && !may_be_absent)?;
-            Some((name.clone(), files[file].0.name.clone()))
+            Some((name.clone(), files[file].0.clone()))
         };
         let partial = lineup.names.iter().enumerate().filter_map(lacking).collect();
         Ok(Self { names: lineup.names, slots, partial })

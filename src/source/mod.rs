@@ -1,37 +1,51 @@
 //! Files and services to tables.
 
+mod chunks;
+mod columnar;
 mod csv;
 mod database;
+mod excel;
 mod files;
+mod grid;
+mod input;
+mod json;
 mod mongodb;
 mod mysql;
-mod parquet;
 mod postgres;
 mod rows;
 mod typing;
+mod whole;
 
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-pub use csv::{Footer, Header};
 pub use database::DatabaseUrl;
 pub(crate) use files::Files;
+pub use grid::{Footer, Header};
 
+use self::chunks::Decoding;
 use self::database::Server;
-use crate::format::STANDARD_STREAM;
+use crate::format::{STANDARD_STREAM, is_zip};
+use crate::names::fold;
+use crate::step::Cast;
 use crate::table::Convention;
-use crate::{ColumnType, Context, DateOrder, Error, Format, Mark, Result, Separator, Table};
+use crate::value::DateStyle;
+use crate::{Calendar, ColumnType, Context, DateOrder, Error, Format, Mark, Provenance, Result, Separator, Table};
 
 /// Where a table's rows come from: `path` or `database`, with the options for it.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Read {
     /// Files or globs, stacked by column name. `-` is standard input.
     pub path: Vec<PathBuf>,
     /// By default, what the extension says.
     pub format: Option<Format>,
+    /// A workbook's sheet, or a pattern of several to stack. By default, the only one with data.
+    pub sheet: Option<String>,
+    /// The field of a JSON object that lists the records. By default, the only list of objects.
+    pub records: Option<String>,
     /// The line that holds the headings, or `false` if none does.
     pub header: Option<Header>,
     pub separator: Option<Separator>,
@@ -41,6 +55,8 @@ pub struct Read {
     pub decimal: Option<Mark>,
     /// The order of day, month and year.
     pub dates: Option<DateOrder>,
+    /// How years are counted.
+    pub calendar: Option<Calendar>,
     /// Texts that mean a missing value in any column.
     pub nulls: Vec<String>,
     /// How many rows at the end of each file are not data.
@@ -49,7 +65,10 @@ pub struct Read {
     pub types: IndexMap<String, ColumnType>,
     /// A column's other headings.
     pub aliases: IndexMap<String, Vec<String>>,
+    /// Columns that say where each row came from.
+    pub add: Vec<Provenance>,
 
+    #[serde(skip_serializing)]
     pub database: Option<DatabaseUrl>,
     /// A table, perhaps as `schema.table`, or a collection.
     #[serde(alias = "collection")]
@@ -71,41 +90,77 @@ impl<P: AsRef<Path>> From<P> for Read {
 impl Read {
     /// Finds the mistakes that need no data.
     pub(crate) fn check(&self) -> Result<()> {
-        let text_options = [
+        let (source, options, needs) = match &self.database {
+            None if self.path.is_empty() => {
+                return Err(Error::job("`read` names nothing to read").remedy("give it a `path` or a `database`"));
+            }
+            None => self.check_files()?,
+            Some(url) if url.server()? == Server::MongoDb => {
+                ("MongoDB", vec!["table", "filter", "pipeline"], mongodb::check(self))
+            }
+            Some(_) => {
+                let has_one = self.table.is_some() != self.query.is_some();
+                let needs = has_one.then_some(()).ok_or_else(|| {
+                    Error::job("a database is read by `table` or by `query`").remedy("give one of the two")
+                });
+                ("a SQL database", vec!["table", "query"], needs)
+            }
+        };
+        let given = [
+            ("path", !self.path.is_empty()),
+            ("format", self.format.is_some()),
+            ("aliases", !self.aliases.is_empty()),
+            ("sheet", self.sheet.is_some()),
+            ("records", self.records.is_some()),
             ("header", self.header.is_some()),
             ("separator", self.separator.is_some()),
             ("encoding", self.encoding.is_some()),
             ("nulls", !self.nulls.is_empty()),
             ("footer", self.footer.is_some()),
+            ("table", self.table.is_some()),
+            ("query", self.query.is_some()),
+            ("filter", self.filter.is_some()),
+            ("pipeline", self.pipeline.is_some()),
         ];
-        let file_options =
-            [("path", !self.path.is_empty()), ("format", self.format.is_some()), ("aliases", !self.aliases.is_empty())];
-        let mongo_options = [("filter", self.filter.is_some()), ("pipeline", self.pipeline.is_some())];
-        let (table, query) = ([("table", self.table.is_some())], [("query", self.query.is_some())]);
-        let (source, foreign, needs) = match (&self.database, self.path.first()) {
-            (None, None) => {
-                return Err(Error::job("`read` names nothing to read").remedy("give it a `path` or a `database`"));
-            }
-            (None, Some(path)) => match self.format_of(path)? {
-                Format::Csv => ("a file", [&table[..], &query, &mongo_options].concat(), csv::encoding(self).map(drop)),
-                _ => ("a Parquet file", [&table[..], &query, &mongo_options, &text_options].concat(), Ok(())),
-            },
-            (Some(url), _) if url.server()? == Server::MongoDb => {
-                ("MongoDB", [&query[..], &file_options, &text_options].concat(), mongodb::check(self))
-            }
-            (Some(_), _) => {
-                let has_one = self.table.is_some() != self.query.is_some();
-                let needs = has_one.then_some(()).ok_or_else(|| {
-                    Error::job("a database is read by `table` or by `query`").remedy("give one of the two")
-                });
-                ("a SQL database", [&mongo_options[..], &file_options, &text_options].concat(), needs)
-            }
-        };
-        let misplaced = foreign.into_iter().filter(|(_, is_set)| *is_set);
+        let misplaced = given.into_iter().filter(|(option, is_set)| *is_set && !options.contains(option));
         let misplaced = misplaced.map(|(option, _)| {
             Error::job(format!("`{option}` does not apply to {source}")).remedy("remove it").about(option)
         });
         Error::gather(misplaced.chain(needs.err()))
+    }
+
+    /// What the files are, the options that they take, and their own mistakes.
+    fn check_files(&self) -> Result<(&'static str, Vec<&'static str>, Result<()>)> {
+        let (mut source, mut options) = ("a file", vec!["path", "format", "aliases"]);
+        for path in &self.path {
+            let formats = match Format::of(path, self.format) {
+                Ok(format) => vec![format],
+                Err(_) if path.to_string_lossy().contains("://") => {
+                    return Err(
+                        Error::job("`path` is an address, not a file").remedy("give a database as `database: URL`")
+                    );
+                }
+                // A folder, a zip or `data.*` may hold any format.
+                Err(_) if is_zip(path) || path.extension().is_none_or(|end| end.as_encoded_bytes().contains(&b'*')) => {
+                    vec![Format::Excel, Format::Json, Format::Csv]
+                }
+                Err(error) => return Err(error),
+            };
+            for format in formats {
+                let (kind, own): (_, &[_]) = match format {
+                    Format::Csv | Format::Text => {
+                        ("a text file", &["header", "separator", "encoding", "nulls", "footer"])
+                    }
+                    Format::Excel => ("a workbook", &["sheet", "header", "nulls", "footer"]),
+                    Format::Json | Format::JsonLines => ("JSON", &["records", "encoding", "nulls"]),
+                    Format::Parquet => ("a Parquet file", &[]),
+                    Format::Arrow => ("an Arrow file", &[]),
+                };
+                source = kind;
+                options.extend(own);
+            }
+        }
+        Ok((source, options, Decoding::of(self).map(drop)))
     }
 
     pub(crate) fn read(&self, context: &Context) -> Result<Table> {
@@ -117,46 +172,61 @@ impl Read {
             }
             .map_err(|error| url.conceal(error))?,
             None => {
-                let files = Files::named(self, context.folder).open()?;
-                let formats =
-                    files.iter().map(|file| self.format_of(Path::new(&file.name))).collect::<Result<Vec<_>>>()?;
-                if formats.iter().any(|format| *format != formats[0]) {
-                    return Err(Error::job("the files are not all of one format")
-                        .remedy("read each format as a table, and stack them with `from`"));
-                }
-                if formats[0] == Format::Csv {
-                    csv::read(self, &files, context)?
-                } else {
-                    parquet::read(self, &files, context)?
+                let files = Files::named(self, context.folder).open(self.format, context)?;
+                let is_grid = |file: &&input::Input| matches!(file.format, Format::Csv | Format::Excel);
+                match files.iter().filter(is_grid).count() {
+                    0 => whole::read(self, &files, context)?,
+                    all if all == files.len() => grid::read(self, &files, context)?,
+                    _ => {
+                        return Err(Error::job("the files mix text or workbooks with other formats")
+                            .remedy("read each format as a table, and stack them with `from`"));
+                    }
                 }
             }
         };
-        if table.traits.conventions.values().all(|convention| *convention == Convention::default()) {
-            table.set_convention(self.convention());
+        for name in table.names().into_iter().map(str::to_owned).collect::<Vec<_>>() {
+            let convention = self.convention(table.traits.convention(&name));
+            table.traits.conventions.insert(name, convention);
         }
-        typing::apply_stated(self, table, context)
+        let stated = Error::all(self.types.iter().map(|(name, &target)| Ok((table.any_column(name)?, target))))?;
+        Cast::convert(&table, stated, context)?.with_provenance(&self.add)
     }
 
-    fn convention(&self) -> Convention {
-        Convention { decimal: self.decimal, dates: self.dates, ..Convention::default() }
+    /// The sheets with data of the one workbook that it names, or none if it names anything else.
+    pub(crate) fn sheets(&self, context: &Context) -> Result<Vec<String>> {
+        match &self.path[..] {
+            [path]
+                if self.sheet.is_none()
+                    && Format::of(path, self.format).is_ok_and(|format| format == Format::Excel) =>
+            {
+                let files = Files::named(self, context.folder).open(self.format, context)?;
+                if let [file] = &files[..] { excel::sheet_names(file) } else { Ok(Vec::new()) }
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn date_style(&self) -> DateStyle {
+        DateStyle { order: self.dates, calendar: self.calendar }
+    }
+
+    /// What the job states, and else what was `found`.
+    fn convention(&self, found: Convention) -> Convention {
+        Convention { decimal: self.decimal.or(found.decimal), dates: self.date_style(), ..found }
+    }
+
+    fn states_type(&self, name: &str) -> bool {
+        self.types.keys().any(|stated| fold(stated) == fold(name))
     }
 
     pub(crate) fn is_standard_input(&self) -> bool {
         self.path.iter().any(|path| path == Path::new(STANDARD_STREAM))
     }
 
-    fn format_of(&self, path: &Path) -> Result<Format> {
-        match Format::of(path, self.format)? {
-            Format::Excel => Err(Error::job(format!("{} is a workbook, which cannot be read", path.display()))
-                .remedy("save the sheet as CSV")),
-            format => Ok(format),
-        }
-    }
-
     /// The name that a heading goes by, after `aliases`.
     fn column_name<'a>(&'a self, heading: &'a str) -> &'a str {
-        let folded = crate::names::fold(heading);
-        let means = |name: &String| crate::names::fold(name) == folded;
+        let folded = fold(heading);
+        let means = |name: &String| fold(name) == folded;
         self.aliases
             .iter()
             .find(|(name, others)| means(name) || others.iter().any(means))

@@ -8,14 +8,12 @@ use mongodb::options::ClientOptions;
 use mongodb::sync::Client;
 
 use super::database::CONNECT_TIMEOUT;
+use super::grid::layout::MAX_COLUMNS;
 use super::rows::{Kind, Rows};
 use super::{DatabaseUrl, Read};
 use crate::names::quoted;
 use crate::value::Number;
 use crate::{ColumnType, Context, Error, Result, Table};
-
-/// Documents that use data as field names would otherwise give a column for each.
-const MAX_COLUMNS: usize = 16_384;
 
 const SAMPLE_DOCUMENTS: i32 = 1000;
 

@@ -6,8 +6,8 @@ use polars_arrow::array::MutableBinaryViewArray;
 
 use super::Read;
 use crate::names::{from_headings, quoted};
-use crate::table::{Batch, Places, column};
-use crate::value::Conversion;
+use crate::table::{Batch, Convention, Origin, Places, column};
+use crate::value::{Calendar, Conversion, DateStyle};
 use crate::{ColumnType, Context, Error, Result, Table};
 
 const BATCH_ROWS: usize = 1 << 16;
@@ -35,7 +35,7 @@ impl<'a> Rows<'a> {
     pub fn new(context: &'a Context<'a>, origin: &str, unit: &'static str) -> Self {
         Self {
             context,
-            places: Places::new(context.store, origin, unit),
+            places: Places::new(context.store, Origin::new(origin, unit)),
             columns: Vec::new(),
             pending: 0,
             held: 0,
@@ -120,15 +120,19 @@ impl<'a> Rows<'a> {
             first += batch.rows;
             self.context.store.hold(DataFrame::new(batch.rows, named)?)
         };
-        let table = Table::from_batches(
+        let mut table = Table::from_batches(
             self.context.store,
             self.batches.into_iter().map(name_columns).collect::<Result<_>>()?,
         )?;
+        let dates = DateStyle { order: None, calendar: Some(Calendar::Gregorian) };
+        table.set_convention(Convention { dates, ..Convention::default() });
         let typed = names
             .iter()
             .zip(columns)
             .filter_map(|(name, (_, kind))| typed(&table, name, *kind, self.context).transpose());
-        table.with_columns(typed.collect::<Result<_>>()?)
+        let mut table = table.with_columns(typed.collect::<Result<_>>()?)?;
+        table.traits.conventions.clear();
+        Ok(table)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Gives columns of text their types: those that the job states, and those that lose nothing.
+//! Gives columns of text the types that lose nothing.
 
 use polars::prelude::*;
 
@@ -7,27 +7,12 @@ use crate::names::quoted;
 use crate::value::{Amount, Conversion, Number, Plain, Reading, Time};
 use crate::{BadValues, ColumnType, Context, Result, Table};
 
-/// Applies `types`.
-pub(super) fn apply_stated(read: &Read, table: Table, context: &Context) -> Result<Table> {
-    let (mut converted, mut bad) = (Vec::new(), Vec::new());
-    for (wanted, &target) in &read.types {
-        let name = table.any_column(wanted)?;
-        let conversion = Conversion::to(target, &table, name)?;
-        if conversion.is_unsettled {
-            BadValues::stop(std::slice::from_ref(&conversion.bad), &table)?;
-        }
-        context.note_missing(name, conversion.missing);
-        converted.push(conversion.expr);
-        bad.push(conversion.bad);
-    }
-    context.reject(&table, table.with_columns(converted)?, &bad)
-}
-
-/// Types the given columns of text, where every value is a boolean, a time, or a number that
-/// has an exponent or grouped digits.
-pub(super) fn infer(table: Table, names: &[&str], context: &Context) -> Result<Table> {
+/// Types the columns of text whose type is not stated, where every value is a boolean, a time, or a
+/// number that has an exponent or grouped digits.
+pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Table> {
     let mut converted = Vec::new();
-    for name in names {
+    let is_open = |name: &&str| table.schema().get(name).is_some_and(DataType::is_string) && !read.states_type(name);
+    for name in table.names().into_iter().filter(is_open) {
         let sample = table.sample(name)?;
         let all_are = |is_one: &(dyn Fn(&str) -> bool + Sync)| -> Result<bool> {
             let fits = |text: &str| is_one(text.trim()) || crate::value::is_missing(text.trim());

@@ -1,8 +1,9 @@
-use std::fmt;
+use std::fmt::Display;
+use std::str::FromStr;
 
 use indexmap::{IndexMap, IndexSet};
 use polars::prelude::*;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::Deserialize;
 
 use super::{Step, ensure};
 use crate::expr::{self, exact};
@@ -11,35 +12,37 @@ use crate::table::{column, group_numbers};
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "Options")]
 pub struct Aggregate {
     pub by: Vec<String>,
     /// Each new column's SQL. In a job file they stand beside `by`.
     pub values: IndexMap<String, String>,
 }
 
-impl<'de> Deserialize<'de> for Aggregate {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
+/// A step's options and its named expressions, side by side.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Options(IndexMap<String, Vec<String>>);
+
+impl Options {
+    pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, String> {
+        match self.0.shift_remove(name).as_deref() {
+            None => Ok(None),
+            Some([value]) => value.parse().map(Some).map_err(|problem| format!("`{name}`: {problem}")),
+            Some(_) => Err(format!("`{name}` takes one value")),
+        }
     }
 }
 
-impl<'de> Visitor<'de> for Aggregate {
-    type Value = Self;
+impl TryFrom<Options> for Aggregate {
+    type Error = String;
 
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("`by` and named expressions, as in { by: store, total: sum(amount) }")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(name) = map.next_key::<String>()? {
-            if name == "by" {
-                self.by = map.next_value()?;
-            } else {
-                self.values.insert(name, map.next_value()?);
-            }
-        }
-        Ok(self)
+    fn try_from(mut options: Options) -> Result<Self, String> {
+        let by = options.0.shift_remove("by").unwrap_or_default();
+        let names: Vec<_> = options.0.keys().cloned().collect();
+        let values = names.into_iter().map(|name| options.take(&name).map(|sql| (name, sql.unwrap_or_default())));
+        Ok(Self { by, values: values.collect::<Result<_, _>>()? })
     }
 }
 
@@ -55,7 +58,7 @@ impl Step for Aggregate {
             "has nothing to compute",
             "name an expression, as in `total: sum(amount)`",
         )?;
-        Error::all(self.values.values().map(|sql| expr::parse(sql))).map(drop)
+        Error::all(self.values.values().map(|sql| expr::check(sql))).map(drop)
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {

@@ -3,8 +3,7 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use super::Step;
-use super::sort::Order;
-use crate::table::{ROW, collect, column};
+use crate::table::{Order, ROW, collect, column};
 use crate::{Context, Result, Table};
 
 /// Keeps one row of each set of duplicates, in its place. Holds the distinct keys in memory.
@@ -59,7 +58,8 @@ impl Dedupe {
             keys.push(when(has_null).then(column(ROW)).otherwise(lit(NULL)).alias("\0alone"));
         }
         let rows = Order::new(table, &self.order_by, false)?
-            .sort(table.plan()?.with_row_index(ROW, None), self.keep == Which::First);
+            .with_nulls_last(self.keep == Which::First)
+            .sort(table.plan()?.with_row_index(ROW, None));
         let winner = if self.keep == Which::First { column(ROW).first() } else { column(ROW).last() };
         let winners = collect(rows.group_by(keys).agg([winner]).select([column(ROW)]))?;
         let mut mask = vec![false; table.rows()];

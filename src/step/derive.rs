@@ -18,26 +18,32 @@ impl Step for Derive {
     }
 
     fn check(&self) -> Result<()> {
-        Error::all(self.0.values().map(|sql| expr::parse(sql))).map(drop)
+        Error::all(self.0.values().map(|sql| expr::check(sql))).map(drop)
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
         self.0.iter().try_fold(table, |table, (name, sql)| {
             let name = table.target(name)?;
-            let values = expr::compile(sql, &table)?;
-            let convention = table.convention_of(&values);
-            let columns = match &values {
-                Expr::Column(copied) => table
-                    .with_spellings(&[(copied.to_string(), name.clone())])
-                    .into_iter()
-                    .map(|(old, new)| column(&old).alias(new))
-                    .collect(),
-                _ => vec![values.clone().alias(&name)],
+            Self::column(table, &name, sql)
+        })
+    }
+}
+
+impl Derive {
+    /// Adds or replaces the column of exactly this name.
+    pub(crate) fn column(table: Table, name: &str, sql: &str) -> Result<Table> {
+        expr::apply(sql, table, |table, values| {
+            let columns = match values {
+                Expr::Column(copied) => {
+                    let names = table.with_spellings(&[(copied.to_string(), name.to_owned())]);
+                    names.into_iter().map(|(old, new)| column(&old).alias(new)).collect()
+                }
+                _ => vec![values.clone().alias(name)],
             };
-            let mut table = expr::by_row(sql, &table, |table| table.with_columns(columns.clone()))?;
-            table.traits.conventions.insert(name.clone(), convention);
-            table.traits.partial.retain(|(partial, _)| *partial != name);
-            exact::trim_quotients(table, &name, &values)
+            let mut derived = table.with_columns(columns)?;
+            derived.traits.conventions.insert(name.to_owned(), table.convention_of(values));
+            derived.traits.partial.retain(|(partial, _)| partial != name);
+            exact::trim_quotients(derived, name, values)
         })
     }
 }

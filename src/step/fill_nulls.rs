@@ -1,11 +1,10 @@
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::sort::Order;
 use super::{Step, ensure};
 use crate::expr::exact::{self, Operation};
 use crate::names::{counted, quoted};
-use crate::table::{Convention, ROW, Spelling, column, common_type, widened};
+use crate::table::{Convention, Order, ROW, Spelling, column, common_type, widened};
 use crate::value::{Conversion, Number, scale_of};
 use crate::{ColumnType, Context, Error, Mark, Result, Table};
 
@@ -24,6 +23,8 @@ pub struct FillNulls {
     pub order_by: Vec<String>,
     /// Decimal places for a computed value. Values that were there are never rounded.
     pub round: Option<u8>,
+    /// A column that is true in the rows where a cell was filled. It keeps the marks of an earlier step.
+    pub marker: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -56,14 +57,22 @@ impl Step for FillNulls {
     }
 
     fn keeps_columns(&self) -> bool {
-        true
+        self.marker.is_none()
     }
 
     fn apply(&self, table: Table, context: &Context) -> Result<Table> {
         table.columns(&self.columns)?.iter().try_fold(table, |table, name| {
             let missing = table.null_count(name)?;
-            let filled = self.fill(table, name)?;
+            let nulls = |table: &Table| {
+                Ok::<_, Error>(table.evaluate(vec![column(name).is_null()])?.columns()[0].bool()?.clone())
+            };
+            let were_null = self.marker.as_ref().map(|_| nulls(&table)).transpose()?;
+            let mut filled = self.fill(table, name)?;
             let left = filled.null_count(name)?;
+            if let Some((marker, were_null)) = self.marker.as_ref().zip(were_null) {
+                let marks = were_null & !nulls(&filled)?;
+                filled = super::flag(filled, marker, &marks)?;
+            }
             let still = if left > 0 { format!(", and {left} could not be") } else { String::new() };
             context.note(format!("{}: {} filled{still}", quoted(name), counted(missing.saturating_sub(left), "cell")));
             Ok(filled)
@@ -128,7 +137,7 @@ impl FillNulls {
             );
         }
 
-        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None), true).with_columns(filled);
+        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None)).with_columns(filled);
         if !order.keys.is_empty() {
             plan = plan.sort([ROW], SortMultipleOptions::default());
         }

@@ -1,7 +1,6 @@
 use serde::Deserialize;
 
 use super::{Step, ensure_some};
-use crate::names::quoted;
 use crate::{Context, Error, Result, Table, expr};
 
 /// Keeps the rows for which every condition is true. Null is not true.
@@ -19,7 +18,7 @@ impl Step for Filter {
 
     fn check(&self) -> Result<()> {
         ensure_some(&self.conditions, "where")?;
-        Error::all(self.conditions.iter().map(|sql| expr::parse(sql))).map(drop)
+        Error::all(self.conditions.iter().map(|sql| expr::check(sql))).map(drop)
     }
 
     fn keeps_columns(&self) -> bool {
@@ -28,13 +27,7 @@ impl Step for Filter {
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
         self.conditions.iter().try_fold(table, |table, sql| {
-            let condition = expr::compile(sql, &table)?;
-            if condition.to_field(table.schema()).is_ok_and(|field| !field.dtype().is_bool()) {
-                return Err(Error::job(format!("{} is neither true nor false", quoted(sql)))
-                    .remedy("compare it with something")
-                    .about(sql));
-            }
-            expr::by_row(sql, &table, |table| table.filter(condition.clone()))
+            expr::apply(sql, table, |table, condition| table.filter(expr::condition(sql, condition, table)?))
         })
     }
 }

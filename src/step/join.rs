@@ -37,7 +37,13 @@ impl Step for Join {
     }
 
     fn apply(&self, left: Table, context: &Context) -> Result<Table> {
-        let (right, how) = (context.table(&self.table)?, self.how.unwrap_or(How::Left));
+        self.with(left, context.table(&self.table)?, context)
+    }
+}
+
+impl Join {
+    pub(crate) fn with(&self, left: Table, right: &Table, context: &Context) -> Result<Table> {
+        let how = self.how.unwrap_or(How::Left);
         let names = self.key.resolve(&left, right, &self.table)?;
         let sides = Sides::new(&left, right, &names)?;
         if matches!(how, How::Semi | How::Anti) {

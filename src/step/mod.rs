@@ -1,6 +1,9 @@
 //! Table to table. Each step's options are the fields of its type, the main option first.
 
 mod aggregate;
+mod cast;
+mod check;
+mod clean_text;
 mod columns;
 mod dedupe;
 mod derive;
@@ -11,14 +14,22 @@ mod join;
 mod outliers;
 pub(crate) mod pairing;
 mod parse_money;
+mod parse_time;
+mod pivot;
 mod remap;
+mod resample;
 mod sort;
 
 use std::sync::Arc;
 
+use polars::prelude::{BooleanChunked, ChunkFillNullValue, DataType, IntoColumn};
 use serde::Deserialize;
 
 pub use aggregate::Aggregate;
+pub use cast::Cast;
+pub use check::{Check, Range, Reference};
+pub(crate) use clean_text::is_trimmed;
+pub use clean_text::{Case, CleanText, Form};
 pub use columns::{Drop, Rename, Select};
 pub use dedupe::{Dedupe, Which};
 pub use derive::Derive;
@@ -27,10 +38,13 @@ pub use filter::Filter;
 pub use fuzzy_join::FuzzyJoin;
 pub(crate) use fuzzy_join::check_threshold;
 pub use join::Join;
-pub use outliers::{Action, Method, Outliers};
+pub use outliers::{Action, Method, Outliers, Window};
 pub use pairing::{How, Key};
 pub use parse_money::ParseMoney;
+pub use parse_time::ParseTime;
+pub use pivot::Pivot;
 pub use remap::Remap;
+pub use resample::Resample;
 pub use sort::Sort;
 
 use crate::{Context, Error, Result, Table};
@@ -90,13 +104,28 @@ macro_rules! built_in {
     };
 }
 built_in!(
-    Aggregate, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney, Remap, Rename, Select,
-    Sort
+    Aggregate, Cast, Check, CleanText, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney,
+    ParseTime, Pivot, Remap, Rename, Resample, Select, Sort
 );
 
 /// A mistake unless `holds`.
 pub(crate) fn ensure(holds: bool, option: &str, problem: &str, remedy: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::job(format!("`{option}` {problem}")).remedy(remedy).about(option)) }
+}
+
+/// Sets a column of flags where `marks` is true, and keeps those that it had.
+fn flag(table: Table, wanted: &str, marks: &BooleanChunked) -> Result<Table> {
+    let name = table.target(wanted)?;
+    let is_free = table.schema().get(&name).is_none_or(DataType::is_bool);
+    ensure(is_free, wanted, "is already a column, and not of flags", "rename it first")?;
+    table.map(|mut frame, first| {
+        let mut flags = marks.slice(first as i64, frame.height());
+        if let Ok(earlier) = frame.column(&name) {
+            flags = flags | earlier.bool()?.fill_null_with_values(false)?;
+        }
+        frame.with_column(flags.with_name(name.as_str().into()).into_column())?;
+        Ok(frame)
+    })
 }
 
 fn ensure_some<T>(items: &[T], option: &str) -> Result<()> {

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use polars::prelude::*;
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -5,9 +7,9 @@ use serde::Deserialize;
 use super::{Step, ensure, ensure_some};
 use crate::expr::exact;
 use crate::names::{counted, quoted};
-use crate::table::{Spelling, group_numbers};
-use crate::value::{MAX_DIGITS, POWERS_OF_TEN, scale_of};
-use crate::{Context, Result, Table};
+use crate::table::{Frame, Order, Sequence, Spelling, column, group_numbers};
+use crate::value::{MAX_DIGITS, Number, POWERS_OF_TEN, scale_of};
+use crate::{Context, Result, Span, Table};
 
 const FLAG: &str = "is_outlier";
 
@@ -20,6 +22,9 @@ const MEAN_DEVIATION_SCALE: f64 = 1.2533;
 /// A fence has at most this many places more than its column.
 const CLIP_PLACES: usize = 4;
 
+/// Each row costs as much as its window has rows.
+const MAX_WINDOW_ROWS: usize = 10_000;
+
 /// Finds values far from the rest. A null is never one. Holds one column in memory at a time.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,7 +35,30 @@ pub struct Outliers {
     pub k: Option<f64>,
     /// Judge each value within its group.
     pub by: Vec<String>,
+    /// Judge each value among its neighbours alone.
+    pub window: Option<Window>,
+    /// What makes rows neighbours. By default, their place in the table.
+    pub order_by: Vec<String>,
     pub action: Action,
+}
+
+/// The rows around a value, as far before it as after it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Window {
+    /// At either end of a group, the window moves inwards to keep its size.
+    Rows(usize),
+    Nanos(i64),
+}
+
+impl TryFrom<String> for Window {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let rows = text.parse().ok().filter(|rows| (3..=MAX_WINDOW_ROWS).contains(rows)).map(Self::Rows);
+        let window = rows.or_else(|| text.parse::<Span>().ok()?.nanos().map(Self::Nanos));
+        window.ok_or_else(|| format!("a window is 3 to {MAX_WINDOW_ROWS} rows, or a length of time such as 1h or 7d"))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -65,6 +93,12 @@ impl Step for Outliers {
     fn check(&self) -> Result<()> {
         ensure_some(&self.columns, "columns")?;
         ensure(
+            self.window.is_some() || self.order_by.is_empty(),
+            "order_by",
+            "serves a `window`",
+            "give one, or remove it",
+        )?;
+        ensure(
             self.k.is_none_or(|k| k.is_finite() && k >= 0.0),
             "k",
             "is negative or not finite",
@@ -77,14 +111,28 @@ impl Step for Outliers {
     }
 
     fn apply(&self, mut table: Table, context: &Context) -> Result<Table> {
-        let groups =
-            if self.by.is_empty() { Vec::new() } else { group_numbers(&table.evaluate(table.keys(&self.by)?)?)? };
+        let windows = self.window.map(|window| self.windows(window, &table)).transpose()?;
+        // For each row, which fences are its own. Empty if all rows share one pair.
+        let groups = match &windows {
+            Some((sequence, _)) => sequence.places(),
+            None if self.by.is_empty() => Vec::new(),
+            None => group_numbers(&table.evaluate(table.keys(&self.by)?)?)?,
+        };
         let mut is_inside = vec![true; table.rows()];
         for name in table.columns(&self.columns)? {
             if !table.dtype(&name)?.is_numeric() {
                 table = table.with_columns(vec![table.as_number(&name)?])?;
             }
-            let fences = self.fences(&table, &name, &groups)?;
+            let fences = match &windows {
+                Some((sequence, frames)) => {
+                    let values = units(&sequence.arrange(&table.evaluate_by_row(column(&name))?)?)?;
+                    let finite = |frame: &Range<usize>| {
+                        values[frame.clone()].iter().copied().filter(|value| value.is_finite()).collect()
+                    };
+                    frames.par_iter().map(|frame| self.fences_around(finite(frame))).collect()
+                }
+                None => self.fences(&table, &name, &groups)?,
+            };
             let fences_of = |row: usize| fences[groups.get(row).map_or(0, |&group| group as usize)];
             let outliers = table.survey(|frame, first| {
                 let is_outside = |(value, row): &(f64, usize)| *value < fences_of(*row).0 || *value > fences_of(*row).1;
@@ -104,7 +152,7 @@ impl Step for Outliers {
         }
         match self.action {
             Action::Drop => table.keep(&is_inside),
-            Action::Flag => flag(table, &is_inside),
+            Action::Flag => super::flag(table, FLAG, &!BooleanChunked::from_slice("".into(), &is_inside)),
             Action::Clip | Action::Blank => Ok(table),
         }
     }
@@ -128,24 +176,27 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
     }
 }
 
-fn flag(table: Table, is_inside: &[bool]) -> Result<Table> {
-    ensure(
-        table.schema().get(FLAG).is_none_or(DataType::is_bool),
-        FLAG,
-        "is already a column, and not of flags",
-        "rename it first",
-    )?;
-    table.map(|mut frame, first| {
-        let mut flags = !BooleanChunked::from_slice(FLAG.into(), &is_inside[first..first + frame.height()]);
-        if let Ok(earlier) = frame.column(FLAG) {
-            flags = flags | earlier.bool()?.fill_null_with_values(false)?;
-        }
-        frame.with_column(flags.with_name(FLAG.into()).into_column())?;
-        Ok(frame)
-    })
-}
-
 impl Outliers {
+    fn windows(&self, window: Window, table: &Table) -> Result<(Sequence, Vec<Range<usize>>)> {
+        let sequence = Sequence::new(table, table.keys(&self.by)?, &Order::new(table, &self.order_by, false)?)?;
+        let frames: Vec<_> = match window {
+            Window::Rows(rows) => {
+                let around = |(at, group): (usize, &Range<usize>)| {
+                    let end = (at.saturating_sub(rows / 2).max(group.start) + rows).min(group.end);
+                    end.saturating_sub(rows).max(group.start)..end
+                };
+                sequence.positions().map(around).collect()
+            }
+            Window::Nanos(nanos) => {
+                let reach = [-nanos / 2, nanos / 2].map(|nanos| Some(Number { digits: nanos.into(), places: 0 }));
+                sequence.frames(Frame::Values { reach, is_time: true })?
+            }
+        };
+        let fits = frames.iter().all(|frame| frame.len() <= MAX_WINDOW_ROWS);
+        ensure(fits, "window", &format!("holds more than {MAX_WINDOW_ROWS} rows"), "shorten it, or `resample` first")?;
+        Ok((sequence, frames))
+    }
+
     /// The lower and upper fence of each group, in the column's units.
     fn fences(&self, table: &Table, name: &str, groups: &[u32]) -> Result<Vec<(f64, f64)>> {
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];

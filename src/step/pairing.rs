@@ -85,11 +85,11 @@ pub enum How {
 }
 
 impl How {
-    pub(super) fn keeps_left(self) -> bool {
+    pub(crate) fn keeps_left(self) -> bool {
         matches!(self, Self::Left | Self::Full)
     }
 
-    pub(super) fn keeps_right(self) -> bool {
+    pub(crate) fn keeps_right(self) -> bool {
         matches!(self, Self::Right | Self::Full)
     }
 }

@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use super::{Spelling, Table, column, common_type, widened};
+use super::{Spelling, Table, collect, column, common_type, widened};
 use crate::Result;
 use crate::value::is_time;
 
@@ -47,6 +47,20 @@ impl Table {
         } else {
             keys.map(|key| widened(key, &dtype)).into()
         })
+    }
+
+    /// For each row, whether another table's column has its value. Null for a null.
+    pub(crate) fn found_in(&self, ours: &str, other: &Self, theirs: &str) -> Result<BooleanChunked> {
+        let (ours, theirs) = self.meet(ours, other, theirs)?;
+        let known = other
+            .plan()?
+            .select([theirs.alias("key")])
+            .unique(None, UniqueKeepStrategy::Any)
+            .with_column(lit(true).alias("found"));
+        let keys = self.plan()?.select([ours.alias("key")]).join_builder().with(known).on([col("key")]);
+        let joined = keys.how(JoinType::Left).maintain_order(MaintainOrderJoin::Left).finish();
+        let found = when(col("key").is_not_null()).then(col("found").is_not_null()).otherwise(lit(NULL));
+        Ok(collect(joined.select([found]))?.columns()[0].bool()?.clone())
     }
 }
 

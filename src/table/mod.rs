@@ -1,7 +1,9 @@
 //! The table that passes from a source, through steps, to sinks.
 
 mod keys;
+mod order;
 mod place;
+mod scratch;
 mod spelling;
 mod stack;
 mod store;
@@ -13,7 +15,10 @@ use polars::prelude::*;
 use rayon::prelude::*;
 
 pub(crate) use keys::group_numbers;
-pub(crate) use place::{PLACE, Place, Places};
+pub(crate) use order::{Frame, Order, Sequence};
+pub use place::Provenance;
+pub(crate) use place::{Origin, PLACE, Place, Places};
+pub(crate) use scratch::TEMPORARY;
 pub use spelling::texts;
 pub(crate) use spelling::{Spelling, hex};
 pub(crate) use stack::{common_type, widen, widened};
@@ -223,6 +228,21 @@ impl Table {
         collect(self.plan()?.select(numbered))
     }
 
+    /// One expression's value for every row, even if it is a constant.
+    pub(crate) fn evaluate_by_row(&self, expr: Expr) -> Result<Column> {
+        let values = self.evaluate(vec![expr])?.columns()[0].clone();
+        Ok(if values.len() == self.rows() { values } else { values.new_from_index(0, self.rows()) })
+    }
+
+    pub(crate) fn hold(&self, frame: DataFrame) -> Result<Batch> {
+        self.store.hold(frame)
+    }
+
+    /// Other rows of the same kind.
+    pub(crate) fn with_batches(&self, batches: Vec<Batch>) -> Result<Self> {
+        Ok(Self { traits: self.traits.clone(), ..Self::from_batches(&self.store, batches)? })
+    }
+
     /// Runs a plan that was made from this table.
     pub(crate) fn derived(&self, plan: LazyFrame) -> Result<Self> {
         Ok(Self { traits: self.traits.clone(), ..Self::from_plan(&self.store, plan)? })
@@ -297,7 +317,7 @@ impl Table {
         in_order(self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| look(&batch.load()?, first)))
     }
 
-    pub(crate) fn frames(&self) -> impl Iterator<Item = Result<DataFrame>> {
+    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> {
         self.batches.iter().map(Batch::load)
     }
 

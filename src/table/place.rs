@@ -3,19 +3,65 @@
 use std::fmt;
 
 use polars::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{Store, Table};
-use crate::Result;
 use crate::names::quoted;
+use crate::{Error, Result};
 
 pub const PLACE: &str = "\0place";
 
 const ROW_BITS: u32 = 40;
+const ROW_MASK: u64 = (1 << ROW_BITS) - 1;
 
-/// A file, a database table or a collection.
-pub(super) struct Origin {
-    name: String,
-    unit: &'static str,
+/// A file, a sheet, a database table or a collection.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub file: String,
+    pub sheet: Option<String>,
+    /// What it calls a row: a line or a document, say.
+    pub unit: &'static str,
+}
+
+impl Origin {
+    pub fn new(file: &str, unit: &'static str) -> Self {
+        Self { file: file.to_owned(), sheet: None, unit }
+    }
+
+    pub fn place(&self, number: usize) -> Place {
+        Place { source: self.to_string(), number: Some((self.unit, number)) }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.sheet {
+            Some(sheet) => write!(f, "{} [{sheet}]", self.file),
+            None => f.write_str(&self.file),
+        }
+    }
+}
+
+/// A part of a row's place, as a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provenance {
+    /// `source_file`. For a database, the table.
+    File,
+    /// `source_sheet`.
+    Sheet,
+    /// `source_row`: the line of a text file, or the row as a spreadsheet numbers it.
+    Row,
+}
+
+impl Provenance {
+    pub(crate) fn column(self) -> &'static str {
+        match self {
+            Self::File => "source_file",
+            Self::Sheet => "source_sheet",
+            Self::Row => "source_row",
+        }
+    }
 }
 
 /// Numbers the rows of one origin.
@@ -23,10 +69,9 @@ pub(super) struct Origin {
 pub struct Places(u64);
 
 impl Places {
-    /// `unit` is what the origin calls a row: a line or a document, say.
-    pub fn new(store: &Store, name: &str, unit: &'static str) -> Self {
+    pub fn new(store: &Store, origin: Origin) -> Self {
         let mut origins = store.origins();
-        origins.push(Origin { name: name.to_owned(), unit });
+        origins.push(origin);
         Self((origins.len() as u64 - 1) << ROW_BITS)
     }
 
@@ -54,9 +99,7 @@ impl Table {
     /// The place of row number `row`, given its values. After an aggregate it is the group.
     pub(crate) fn place(&self, values: &DataFrame, row: usize) -> Result<Place> {
         if let Some(place) = values.column(PLACE).ok().and_then(|places| places.u64().ok()?.get(0)) {
-            let origins = self.store.origins();
-            let Origin { name, unit } = &origins[(place >> ROW_BITS) as usize];
-            return Ok(Place { source: name.clone(), number: Some((unit, (place & ((1 << ROW_BITS) - 1)) as usize)) });
+            return Ok(self.store.origins()[(place >> ROW_BITS) as usize].place((place & ROW_MASK) as usize));
         }
         let mut group = Vec::new();
         for name in self.traits.groups.iter().filter(|name| self.schema.contains(name)) {
@@ -66,6 +109,40 @@ impl Table {
             Place { source: "the table's".to_owned(), number: Some(("row", row + 1)) }
         } else {
             Place { source: format!("the group {}", group.join(", ")), number: None }
+        })
+    }
+
+    /// With further columns that say where each row came from, as far as that is known.
+    pub(crate) fn with_provenance(self, parts: &[Provenance]) -> Result<Self> {
+        if let Some(taken) = parts.iter().map(|part| part.column()).find(|name| self.any_column(name).is_ok()) {
+            return Err(
+                Error::job(format!("there is already a column {}", quoted(taken))).remedy("rename it with `aliases`")
+            );
+        } else if parts.is_empty() {
+            return Ok(self);
+        }
+        let origins = self.store.origins().clone();
+        self.map(|mut frame, _| {
+            let unknown = UInt64Chunked::full_null(PLACE.into(), frame.height());
+            let places = frame.column(PLACE).and_then(Column::u64).cloned().unwrap_or(unknown);
+            let origins = || places.iter().map(|place| Some(&origins[(place? >> ROW_BITS) as usize]));
+            for part in parts {
+                let values = match part {
+                    Provenance::File => {
+                        origins().map(|origin| Some(&origin?.file[..])).collect::<StringChunked>().into_column()
+                    }
+                    Provenance::Sheet => {
+                        origins().map(|origin| origin?.sheet.as_deref()).collect::<StringChunked>().into_column()
+                    }
+                    Provenance::Row => places
+                        .iter()
+                        .map(|place| Some((place? & ROW_MASK) as i64))
+                        .collect::<Int64Chunked>()
+                        .into_column(),
+                };
+                frame.with_column(values.with_name(part.column().into()))?;
+            }
+            Ok(frame)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::value::{DateOrder, Mark};
+use crate::value::{DateStyle, Mark};
 
 #[derive(Clone, Default)]
 pub struct Traits {
@@ -20,7 +20,7 @@ pub struct Traits {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Convention {
     pub decimal: Option<Mark>,
-    pub dates: Option<DateOrder>,
+    pub dates: DateStyle,
     /// The source is a file whose separator leaves the comma free to be the decimal mark.
     pub points_may_group: bool,
     /// The values come from sources that differ, so one value settles nothing about another.
@@ -32,7 +32,7 @@ impl Convention {
     pub fn shared(all: impl IntoIterator<Item = Self>) -> Self {
         let both = |a: Self, b: Self| Self {
             decimal: a.decimal.filter(|_| a.decimal == b.decimal),
-            dates: a.dates.filter(|_| a.dates == b.dates),
+            dates: if a.dates == b.dates { a.dates } else { DateStyle::default() },
             points_may_group: a.points_may_group || b.points_may_group,
             is_mixed: a.is_mixed || a != b,
         };

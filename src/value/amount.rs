@@ -1,6 +1,6 @@
 //! Amounts of money, as people write them.
 
-use super::{MAX_DIGITS, Mark, Number};
+use super::{MAX_DIGITS, Mark, Number, plain_char};
 
 /// Currencies that are written in letters and have no ISO code's shape.
 const WORDS: [&str; 22] = [
@@ -81,7 +81,9 @@ impl<'a> Amount<'a> {
 
     pub fn parse(text: &'a str) -> Option<Self> {
         let bytes = text.as_bytes();
-        let Some(mut start) = bytes.iter().position(u8::is_ascii_digit) else { return Self::printed_zero(text) };
+        let Some(mut start) = bytes.iter().position(u8::is_ascii_digit) else {
+            return Self::printed_zero(text).or_else(|| Self::in_other_digits(text));
+        };
         let end = bytes.iter().rposition(u8::is_ascii_digit)? + 1;
         let follows_word = |at: usize| text[..at].ends_with(char::is_alphabetic);
         if start > 0 && matches!(bytes[start - 1], b'.' | b',') && !follows_word(start - 1) {
@@ -119,6 +121,14 @@ impl<'a> Amount<'a> {
         !matches!((self.reading, stated), (Reading::Sure(_, Some(mark)), Some(stated)) if mark != stated)
     }
 
+    /// In full-width or Thai digits.
+    fn in_other_digits(text: &'a str) -> Option<Self> {
+        let plain: String = text.contains(char::is_numeric).then(|| text.chars().map(plain_char).collect())?;
+        let amount = Amount::parse(Some(&plain).filter(|plain| plain.contains(|c: char| c.is_ascii_digit()))?)?;
+        let at = text.find(amount.currency)?;
+        Some(Self { reading: amount.reading, currency: &text[at..at + amount.currency.len()] })
+    }
+
     /// `-` or `$ -`.
     fn printed_zero(text: &'a str) -> Option<Self> {
         let (before, after) = text.split_once(['-', '–', '—'])?;
@@ -141,7 +151,7 @@ impl<'a> Amount<'a> {
     }
 }
 
-fn is_currency(text: &str) -> bool {
+pub fn is_currency(text: &str) -> bool {
     let is_symbol = |c: char| matches!(c, '$' | '£' | '¥' | '฿' | '៛' | '￥' | '＄' | '￡' | '\u{20a0}'..='\u{20c0}');
     match text.strip_suffix(is_symbol) {
         Some(country) => country.len() <= 3 && country.bytes().all(|byte| byte.is_ascii_uppercase()),

@@ -95,6 +95,8 @@ impl Table {
     }
 
     fn converted(&self, conversion: Conversion) -> Result<Expr> {
-        BadValues::stop(&[conversion.bad], self).map(|()| conversion.expr)
+        let bad = [conversion.bad];
+        let stopped = BadValues::stop(&bad, self).map(|()| conversion.expr);
+        if conversion.is_unsettled { stopped } else { stopped.map_err(|error| error.with_bad_values(self, &bad)) }
     }
 }

@@ -3,16 +3,15 @@
 
 use std::borrow::Cow;
 
-use chrono::Timelike;
 use polars::prelude::*;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Amount, DateOrder, MAX_DIGITS, Mark, Number, Reading, Time, decimal_type, is_missing};
+use super::{Amount, MAX_DIGITS, Mark, Number, Reading, TimeRules, decimal_type, is_missing};
 use crate::table::Convention;
 use crate::{BadValues, Result, Table};
 
 /// A type that a job can ask for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnType {
     #[serde(alias = "string")]
@@ -28,6 +27,19 @@ pub enum ColumnType {
     Datetime,
 }
 
+/// A type, as a job would name it.
+pub fn type_name(dtype: &DataType) -> String {
+    match dtype {
+        DataType::String => "text".to_owned(),
+        DataType::Boolean => "boolean".to_owned(),
+        DataType::Decimal(..) => "decimal".to_owned(),
+        DataType::Datetime(..) => "datetime".to_owned(),
+        _ if dtype.is_integer() => "integer".to_owned(),
+        _ if dtype.is_float() => "float".to_owned(),
+        _ => dtype.to_string(),
+    }
+}
+
 /// A surveyed column.
 pub struct Conversion {
     /// The column in its new type, with null for each bad value.
@@ -41,22 +53,24 @@ pub struct Conversion {
 
 /// What a survey has seen in some rows.
 #[derive(Default)]
-struct Seen {
-    bad: Vec<usize>,
-    missing: usize,
-    places: usize,
-    whole_digits: usize,
+pub(super) struct Seen {
+    pub bad: Vec<usize>,
+    pub missing: usize,
+    pub places: usize,
+    pub whole_digits: usize,
     /// Whether some date needs the day first, and some the month.
-    orders: [bool; 2],
+    pub orders: [bool; 2],
     /// The rows whose value has two readings.
-    open: Vec<usize>,
-    has_open_commas: bool,
+    pub open: Vec<usize>,
+    pub has_open_commas: bool,
     /// The decimal marks that values have shown.
-    marks: [bool; 2],
-    has_clock: bool,
-    has_nanos: bool,
+    pub marks: [bool; 2],
+    pub has_clock: bool,
+    pub has_nanos: bool,
     /// Whether some time has no offset, and some has one.
-    zones: [bool; 2],
+    pub zones: [bool; 2],
+    /// Whether some year is of another time than ours in the Buddhist era, and some is of ours.
+    pub eras: [bool; 2],
 }
 
 impl Seen {
@@ -83,35 +97,40 @@ impl Seen {
             has_clock: self.has_clock || later.has_clock,
             has_nanos: self.has_nanos || later.has_nanos,
             zones: [0, 1].map(|at| self.zones[at] || later.zones[at]),
+            eras: [0, 1].map(|at| self.eras[at] || later.eras[at]),
             ..self
         }
     }
 }
 
 /// One column to convert.
-struct Source<'a> {
-    table: &'a Table,
-    name: &'a str,
+pub(super) struct Source<'a> {
+    pub table: &'a Table,
+    pub name: &'a str,
 }
 
 impl Conversion {
     pub fn to(target: ColumnType, table: &Table, name: &str) -> Result<Self> {
-        let (source, mark) = (Source { table, name }, table.traits.convention(name).decimal);
+        let is_written = table.dtype(name)?.is_string();
+        let (source, mark) = (
+            Source { table, name },
+            if is_written { table.traits.convention(name).decimal } else { Some(Mark::Point) },
+        );
         match target {
             ColumnType::Text => Ok(source.finish(table.as_written(name), Seen::default(), "", "")),
             ColumnType::Integer => source.simple::<Int64Type, _>("a whole number", move |text| {
                 text.parse().ok().or_else(|| {
-                    Number::parse(&pointed(text, mark)?)
-                        .map(Number::trimmed)
-                        .filter(|n| n.places == 0)?
-                        .digits
-                        .try_into()
-                        .ok()
+                    let number = match bare_amount(text, mark) {
+                        Some(amount) => amount.value(mark)?,
+                        None => Number::parse(&pointed(text, mark)?)?,
+                    };
+                    Some(number.trimmed()).filter(|number| number.places == 0)?.digits.try_into().ok()
                 })
             }),
-            ColumnType::Float => {
-                source.simple::<Float64Type, _>("a number", move |text| pointed(text, mark)?.parse::<f64>().ok())
-            }
+            ColumnType::Float => source.simple::<Float64Type, _>("a number", move |text| {
+                let grouped = || bare_amount(text, mark)?.value(mark)?.to_string().parse().ok();
+                pointed(text, mark).and_then(|text| text.parse::<f64>().ok()).or_else(grouped)
+            }),
             ColumnType::Boolean => source.simple::<BooleanType, _>("true or false", |text| {
                 let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
                 is_among(["true", "t", "yes", "y", "1"])
@@ -119,14 +138,19 @@ impl Conversion {
                     .or(is_among(["false", "f", "no", "n", "0"]).then_some(false))
             }),
             ColumnType::Decimal => source.decimals(),
-            ColumnType::Date | ColumnType::Datetime => source.times(Some(target), true),
+            ColumnType::Date | ColumnType::Datetime => Self::to_times_by(
+                TimeRules { target: Some(target), compact: true, ..TimeRules::default() },
+                table,
+                name,
+            ),
         }
     }
+}
 
-    /// To dates, or to times if any value has a time of day. `compact` allows `20240131`.
-    pub fn to_times(table: &Table, name: &str, compact: bool) -> Result<Self> {
-        Source { table, name }.times(None, compact)
-    }
+/// An amount that has digits and no currency, and that allows the stated mark.
+fn bare_amount(text: &str, stated: Option<Mark>) -> Option<Amount<'_>> {
+    Amount::parse(text)
+        .filter(|amount| amount.currency.is_empty() && text.contains(char::is_numeric) && amount.agrees_with(stated))
 }
 
 /// The text with a point as its decimal mark.
@@ -139,7 +163,7 @@ fn pointed(text: &str, mark: Option<Mark>) -> Option<Cow<'_, str>> {
 
 impl Source<'_> {
     /// `look` returns `None` for a value that does not fit.
-    fn survey(&self, look: impl Fn(&str, usize, &mut Seen) -> Option<()> + Sync) -> Result<Seen> {
+    pub fn survey(&self, look: impl Fn(&str, usize, &mut Seen) -> Option<()> + Sync) -> Result<Seen> {
         let seen = self.table.survey(|frame, first| {
             let mut seen = Seen::default();
             for (text, row) in Table::written(frame, self.name)?.iter().zip(first..) {
@@ -155,14 +179,14 @@ impl Source<'_> {
         Ok(seen.into_iter().fold(Seen::default(), Seen::merge))
     }
 
-    fn mapped(&self, dtype: DataType, convert: impl Fn(&StringChunked) -> Column + Send + Sync + 'static) -> Expr {
+    pub fn mapped(&self, dtype: DataType, convert: impl Fn(&StringChunked) -> Column + Send + Sync + 'static) -> Expr {
         self.table.as_written(self.name).map(
             move |texts| Ok(convert(texts.str()?).with_name(texts.name().clone())),
             move |_, field| Ok(Field::new(field.name().clone(), dtype.clone())),
         )
     }
 
-    fn finish(&self, expr: Expr, seen: Seen, problem: &str, remedy: &str) -> Conversion {
+    pub fn finish(&self, expr: Expr, seen: Seen, problem: &str, remedy: &str) -> Conversion {
         let bad = BadValues {
             column: self.name.to_owned(),
             rows: seen.bad,
@@ -194,12 +218,12 @@ impl Source<'_> {
 
     fn decimals(&self) -> Result<Conversion> {
         let Convention { decimal: stated, points_may_group, is_mixed, .. } = self.table.traits.convention(self.name);
+        // The text of a number is our own, with a point.
+        let stated = if self.table.dtype(self.name)?.is_string() { stated } else { Some(Mark::Point) };
         let read = move |text: &str| {
-            let bare = Amount::parse(text)
-                .filter(|amount| amount.currency.is_empty() && text.contains(|c: char| c.is_ascii_digit()));
-            let amount =
-                bare.or_else(|| Some(Amount { reading: Reading::Sure(Number::parse(text)?, None), currency: "" }))?;
-            amount.agrees_with(stated).then_some(amount.reading)
+            let with_exponent =
+                || Some(Reading::Sure(Number::parse(text).filter(|_| text.contains(['e', 'E']))?, None));
+            bare_amount(text, stated).map(|amount| amount.reading).or_else(with_exponent)
         };
         let parse = move |text: &str, mark: Option<Mark>| Amount { reading: read(text)?, currency: "" }.value(mark);
         let survey = |mark: Option<Mark>| {
@@ -243,75 +267,10 @@ impl Source<'_> {
         ))
     }
 
-    fn unsettled(&self, seen: Seen, problem: &str, remedy: &str) -> Conversion {
+    pub fn unsettled(&self, seen: Seen, problem: &str, remedy: &str) -> Conversion {
         Conversion {
             is_unsettled: true,
             ..self.finish(lit(NULL), Seen { bad: seen.open, ..Seen::default() }, problem, remedy)
         }
-    }
-
-    fn times(&self, target: Option<ColumnType>, compact: bool) -> Result<Conversion> {
-        let Convention { dates: stated, is_mixed, .. } = self.table.traits.convention(self.name);
-        let mut seen = self.survey(|text, row, seen| {
-            let time = Time::parse(text, stated, compact)?;
-            if target == Some(ColumnType::Date)
-                && (time.clock.unwrap_or_default() != Default::default() || time.offset.unwrap_or(0) != 0)
-            {
-                return None;
-            }
-            match time.evidence() {
-                Some(order) => seen.orders[usize::from(order == DateOrder::Mdy)] = true,
-                None if time.resolve(None).is_none() => seen.open.push(row),
-                None => {}
-            }
-            seen.has_clock |= time.clock.is_some();
-            seen.has_nanos |= time.clock.is_some_and(|clock| clock.nanosecond() % 1000 != 0);
-            seen.zones[usize::from(time.offset.is_some())] = true;
-            Some(())
-        })?;
-        let order = match seen.orders {
-            _ if is_mixed => None,
-            [true, false] => Some(DateOrder::Dmy),
-            [false, true] => Some(DateOrder::Mdy),
-            _ => None,
-        };
-        let parse = move |text: &str| Time::parse(text, stated, compact)?.resolve(order);
-        let is_zoned = seen.zones[1];
-        let is_date = target.map_or(!seen.has_clock, |target| target == ColumnType::Date);
-        let mut problem = if is_date { "is not a date" } else { "is not a date and time" };
-        let mut remedy = "correct it, or list it under `nulls`; two-digit years need `dates`";
-        if order.is_none() && !seen.open.is_empty() {
-            let remedy = "set `dates: dmy` or `dates: mdy` where the table is read";
-            return Ok(self.unsettled(seen, "could have the day or the month first", remedy));
-        }
-        if !is_date && is_zoned && seen.zones[0] {
-            seen.bad = self.survey(|text, _, _| Time::parse(text, stated, compact)?.offset.map(drop))?.bad;
-            (problem, remedy) =
-                ("is not a time with a zone, as others in the column are", "give every time a zone, or none");
-        } else if seen.has_nanos {
-            seen.bad = self.survey(|text, _, _| parse(text)?.and_utc().timestamp_nanos_opt().map(drop))?.bad;
-            problem = "is not a time between 1678 and 2261, the years that a column with nanoseconds holds";
-        }
-        let expr = if is_date {
-            self.mapped(DataType::Date, move |texts| {
-                texts
-                    .iter()
-                    .map(|text| Some(parse(text?)?.date().to_epoch_days()))
-                    .collect::<Int32Chunked>()
-                    .into_date()
-                    .into_column()
-            })
-        } else {
-            let (has_nanos, zone) = (seen.has_nanos, is_zoned.then_some(TimeZone::UTC));
-            let unit = if has_nanos { TimeUnit::Nanoseconds } else { TimeUnit::Microseconds };
-            self.mapped(DataType::Datetime(unit, zone.clone()), move |texts| {
-                let instants = texts.iter().map(|text| Some(parse(text?)?.and_utc()));
-                let ticks = instants.map(|instant| {
-                    if has_nanos { instant?.timestamp_nanos_opt() } else { Some(instant?.timestamp_micros()) }
-                });
-                ticks.collect::<Int64Chunked>().into_datetime(unit, zone.clone()).into_column()
-            })
-        };
-        Ok(self.finish(expr, seen, problem, remedy))
     }
 }

@@ -1,8 +1,11 @@
 //! Exact numbers, and their plain spellings.
 
+use std::fmt;
+
+use polars::polars_compute::decimal::DecimalFmtBuffer;
 use polars::prelude::*;
 use polars_arrow::bitmap::BitmapBuilder;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The most digits that a decimal holds, before and after the mark together.
 pub const MAX_DIGITS: usize = 38;
@@ -18,7 +21,7 @@ pub const POWERS_OF_TEN: [i128; MAX_DIGITS + 1] = {
 };
 
 /// The decimal mark.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Mark {
     #[serde(rename = ".")]
     Point,
@@ -84,7 +87,17 @@ impl Number {
     }
 
     /// A float to the 15 digits that it is good for, so that a stored 0.1 + 0.2 is 0.3.
+    #[inline]
     pub fn from_cell(float: f64) -> Option<Self> {
+        let cents = (float * 100.0 + 0.5f64.copysign(float)) as i64;
+        if float.abs() < 1e13 && cents as f64 / 100.0 == float {
+            let (digits, places) = match (cents % 100, cents % 10) {
+                (0, _) => (cents / 100, 0),
+                (_, 0) => (cents / 10, 1),
+                _ => (cents, 2),
+            };
+            return Some(Self { digits: digits.into(), places });
+        }
         let is_whole = float.fract() == 0.0;
         Self::from_float(if is_whole { float } else { format!("{float:.14e}").parse().ok()? })
     }
@@ -126,8 +139,25 @@ impl Number {
         (self.digits.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1).saturating_sub(self.places.into())
     }
 
+    /// Adds its plain spelling to the text.
+    #[inline]
+    pub fn write(self, mark: Mark, text: &mut String) {
+        text.push_str(DecimalFmtBuffer::new().format_dec128(
+            self.digits,
+            self.places.into(),
+            false,
+            mark == Mark::Comma,
+        ));
+    }
+
     pub fn literal(self) -> Expr {
         lit(Scalar::new_decimal(self.digits, MAX_DIGITS, self.places.into()))
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(DecimalFmtBuffer::new().format_dec128(self.digits, self.places.into(), false, false))
     }
 }
 

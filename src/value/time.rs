@@ -1,29 +1,25 @@
 //! Dates and times, as people and databases write them.
 
-use chrono::{Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 use polars::prelude::DataType;
-use serde::Deserialize;
 
-/// The order of day, month and year in a date written in digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DateOrder {
-    Dmy,
-    Mdy,
-    Ymd,
-}
+use super::to_times::BUDDHIST_YEARS;
+use super::{Calendar, DateOrder, DateStyle, calendar, plain_char};
+
+/// No date is longer, even in Thai.
+const MAX_BYTES: usize = 128;
 
 pub fn is_time(dtype: &DataType) -> bool {
     matches!(dtype, DataType::Date | DataType::Datetime(..))
 }
 
-/// The days since 1970 of a date such as `2024-01-31`.
+/// The days since 1970 of a date such as `2024-01-31`, unless its year may be Buddhist.
 #[inline]
 pub fn iso_date(text: &str) -> Option<i32> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
     let digits = [y1, y2, y3, y4, m1, m2, d1, d2].map(|byte| u32::from(byte.wrapping_sub(b'0')));
     let number = |digits: &[u32]| digits.iter().fold(0, |number, digit| number * 10 + digit);
-    if digits.iter().any(|&digit| digit > 9) {
+    if digits.iter().any(|&digit| digit > 9) || BUDDHIST_YEARS.contains(&(number(&digits[..4]) as i32)) {
         return None;
     }
     Some(
@@ -43,15 +39,24 @@ pub struct Time {
 }
 
 impl Time {
-    /// Two-digit years are read only under a `stated` order. `20240131` is read if `compact`.
-    pub fn parse(text: &str, stated: Option<DateOrder>, compact: bool) -> Option<Self> {
-        let mut cursor = Cursor(text.trim());
-        let dates = cursor.dates(stated, compact).filter(|dates| *dates != [None; 2])?;
+    pub(super) fn on(date: NaiveDate, clock: Option<NaiveTime>, offset: Option<i32>) -> Self {
+        Self { dates: [Some(date); 2], clock, offset }
+    }
+
+    /// Two-digit years are read only under a stated style. `20240131` is read if `compact`.
+    pub fn parse(text: &str, style: impl Into<DateStyle>, compact: bool) -> Option<Self> {
+        let plain: String;
+        let mut cursor = Cursor(Some(text.trim()).filter(|text| text.len() <= MAX_BYTES)?);
+        if !cursor.0.is_ascii() {
+            plain = cursor.0.chars().map(|c| if c.is_whitespace() { ' ' } else { plain_char(c) }).collect();
+            cursor.0 = &plain;
+        }
+        let (dates, is_compact) = cursor.dates(style.into(), compact).filter(|(dates, _)| *dates != [None; 2])?;
         if cursor.0.is_empty() {
             return Some(Self { dates, clock: None, offset: None });
         }
-        cursor.skip(&['T', ' ', ',']).then_some(())?;
-        let clock = cursor.clock()?;
+        (cursor.skip(&['T', ' ', ',']) || is_compact).then_some(())?;
+        let clock = cursor.clock(is_compact)?;
         let offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
         cursor.0.is_empty().then_some(Self { dates, clock: Some(clock), offset })
     }
@@ -72,7 +77,8 @@ impl Time {
             ([Some(a), Some(b)], _) => (a == b).then_some(a)?,
             ([a, b], _) => a.or(b)?,
         };
-        Some(date.and_time(self.clock.unwrap_or_default()) - TimeDelta::seconds(self.offset.unwrap_or(0).into()))
+        date.and_time(self.clock.unwrap_or_default())
+            .checked_sub_signed(TimeDelta::seconds(self.offset.unwrap_or(0).into()))
     }
 }
 
@@ -102,68 +108,107 @@ impl<'a> Cursor<'a> {
         Some(self.take(u8::is_ascii_digit)).filter(|digits| widths.contains(&digits.len()))?.parse().ok()
     }
 
+    /// Letters, and for Thai the points between them.
+    fn word(&mut self) -> &'a str {
+        let is_thai = |c: char| ('\u{e01}'..='\u{e4e}').contains(&c);
+        let starts_thai = self.0.starts_with(is_thai);
+        let belongs = |c: char| if starts_thai { is_thai(c) || c == '.' } else { c.is_alphabetic() && c < '\u{250}' };
+        let (word, rest) = self.0.split_at(self.0.find(|c| !belongs(c)).unwrap_or(self.0.len()));
+        self.0 = rest;
+        word.trim_end_matches('.')
+    }
+
+    fn skip_any(&mut self, words: &[&str]) {
+        self.0 = words.iter().find_map(|word| self.0.strip_prefix(word)).unwrap_or(self.0);
+    }
+
     fn part(&mut self) -> Option<Part> {
+        if !self.0.starts_with(|c: char| c.is_ascii_digit()) {
+            self.skip_any(&["de ", "of ", "พ.ศ. ", "พ.ศ.", "中華民國", "民國", "民国"]);
+        }
         match self.take(u8::is_ascii_digit) {
-            "" => {
-                let word = self.take(u8::is_ascii_alphabetic);
-                let month: Month =
-                    if word.eq_ignore_ascii_case("sept") { Month::September } else { word.parse().ok()? };
-                Some(Part::Month(month.number_from_month()))
-            }
+            "" => calendar::month(self.word()).map(Part::Month),
             digits => {
-                self.0 =
-                    ["st", "nd", "rd", "th"].iter().find_map(|ordinal| self.0.strip_prefix(ordinal)).unwrap_or(self.0);
+                if self.0.starts_with(|c: char| c.is_ascii_lowercase()) {
+                    self.skip_any(&["st", "nd", "rd", "th", "er"]);
+                }
                 Some(Part::Digits(digits.parse().ok()?, digits.len()))
             }
         }
     }
 
-    fn dates(&mut self, stated: Option<DateOrder>, compact: bool) -> Option<[Option<NaiveDate>; 2]> {
-        use Part::{Digits, Month};
-        let date = |year: u32, month: u32, day: u32| NaiveDate::from_ymd_opt(year as i32, month, day);
-        let year = |year: u32, width: usize| match width {
-            4 => Some(year),
-            2 => stated.map(|_| year + if year < 69 { 2000 } else { 1900 }),
-            _ => None,
+    /// `20240131`, before any time of day. A Minguo year has three digits.
+    fn compact_date(&mut self, style: DateStyle, is_allowed: bool) -> Option<NaiveDate> {
+        let digits = self.0.bytes().take_while(u8::is_ascii_digit).count();
+        let has_clock = self.0[digits..].starts_with('T');
+        let length = match digits {
+            8 if is_allowed || has_clock => 8,
+            14 if is_allowed => 8,
+            7 if is_allowed && style.calendar == Some(Calendar::Minguo) => 7,
+            _ => return None,
         };
-        let first = self.part()?;
-        if let (Digits(all, 8), true) = (first, compact) {
-            return Some([date(all / 10_000, all / 100 % 100, all % 100); 2]);
+        let all: u32 = self.0[..length].parse().ok()?;
+        let date = NaiveDate::from_ymd_opt(style.year(all / 10_000, length - 4)?, all / 100 % 100, all % 100)?;
+        self.0 = &self.0[length..];
+        Some(date)
+    }
+
+    /// The date if the day comes first and if the month does, and whether it has no separators.
+    fn dates(&mut self, style: DateStyle, compact: bool) -> Option<([Option<NaiveDate>; 2], bool)> {
+        use Part::{Digits, Month};
+        if let Some(date) = self.compact_date(style, compact) {
+            return Some(([Some(date); 2], true));
         }
+        let mut ahead = Cursor(self.0);
+        if ahead.word().parse::<Weekday>().is_ok() && ahead.skip(&[',', '.', ' ']) {
+            self.0 = ahead.0;
+        }
+        let first = self.part()?;
         let mut next = || {
             let separator = self.take(|byte| b"-/., ".contains(byte));
-            let is_spelled = self.skip(&['年', '月']);
+            let is_spelled = self.skip(&['年', '月', '년', '월']);
+            self.skip(&[' ']);
             // Digits apart by spaces or commas alone are a list of numbers.
             Some((self.part()?, is_spelled || separator.contains(['-', '/', '.'])))
         };
         let ((second, is_joined), (third, _)) = (next()?, next()?);
-        self.skip(&['日']);
+        self.skip(&['日', '일']);
+        let date = |year: u32, digits: usize, month: u32, day: u32| {
+            NaiveDate::from_ymd_opt(style.year(year, digits)?, month, day)
+        };
         let only = match (first, second, third) {
             (Digits(..), Digits(..), Digits(..)) if !is_joined => None,
-            (Digits(y, 4), Digits(m, ..=2) | Month(m), Digits(d, ..=2)) => date(y, m, d),
-            (Digits(y, 2), Digits(m, ..=2) | Month(m), Digits(d, ..=2)) if stated == Some(DateOrder::Ymd) => {
-                date(year(y, 2)?, m, d)
+            (Digits(y, digits), Digits(m, ..=2) | Month(m), Digits(d, ..=2)) if style.starts_with_year(digits) => {
+                date(y, digits, m, d)
             }
-            (Digits(d, ..=2), Month(m), Digits(y, width)) | (Month(m), Digits(d, ..=2), Digits(y, width)) => {
-                date(year(y, width)?, m, d)
+            (Digits(d, ..=2), Month(m), Digits(y, digits)) | (Month(m), Digits(d, ..=2), Digits(y, digits)) => {
+                date(y, digits, m, d)
             }
-            (Digits(a, ..=2), Digits(b, ..=2), Digits(y, width)) => match (year(y, width)?, stated) {
-                (y, Some(DateOrder::Dmy)) => date(y, b, a),
-                (y, Some(DateOrder::Mdy)) => date(y, a, b),
-                (y, _) => return Some([date(y, b, a), date(y, a, b)]),
+            (Digits(a, ..=2), Digits(b, ..=2), Digits(y, digits)) => match style.order {
+                Some(DateOrder::Dmy) => date(y, digits, b, a),
+                Some(DateOrder::Mdy) => date(y, digits, a, b),
+                _ => return Some(([date(y, digits, b, a), date(y, digits, a, b)], false)),
             },
             _ => None,
         };
-        Some([only; 2])
+        Some(([only; 2], false))
     }
 
-    fn clock(&mut self) -> Option<NaiveTime> {
-        let hour = self.number(1..=2)?;
-        let minute = self.skip(&[':']).then(|| self.number(2..=2))??;
-        let second = if self.skip(&[':']) { self.number(2..=2)? } else { 0 };
+    /// After a compact date, `153000` needs no colons.
+    fn clock(&mut self, is_compact: bool) -> Option<NaiveTime> {
+        let (hour, minute, second) = match self.take(u8::is_ascii_digit) {
+            all if all.len() == 6 && is_compact => {
+                all.parse().ok().map(|all: u32| (all / 10_000, all / 100 % 100, all % 100))?
+            }
+            hour if hour.len() <= 2 => {
+                let minute = self.skip(&[':']).then(|| self.number(2..=2))??;
+                (hour.parse().ok()?, minute, if self.skip(&[':']) { self.number(2..=2)? } else { 0 })
+            }
+            _ => return None,
+        };
         let fraction = if self.skip(&['.', ',']) { self.take(u8::is_ascii_digit) } else { "0" };
         let nanos = 10u32.pow(9u32.checked_sub(fraction.len() as u32)?) * fraction.parse::<u32>().ok()?;
-        self.skip(&[' ', '\u{202f}']);
+        self.skip(&[' ']);
         let half =
             ["am", "pm"].iter().position(|half| self.0.get(..2).is_some_and(|word| word.eq_ignore_ascii_case(half)));
         let hour = match half {
@@ -185,7 +230,8 @@ impl<'a> Cursor<'a> {
             "-" => -1,
             _ => return None,
         };
-        let Part::Digits(first, width @ (1 | 2 | 4)) = self.part()? else { return None };
+        let digits = Some(self.take(u8::is_ascii_digit)).filter(|digits| matches!(digits.len(), 1 | 2 | 4))?;
+        let (first, width): (u32, _) = (digits.parse().ok()?, digits.len());
         let mut next = || if self.skip(&[':']) { self.number(2..=2) } else { Some(0) };
         let (hours, minutes, seconds) =
             if width == 4 { (first / 100, first % 100, 0) } else { (first, next()?, next()?) };
@@ -213,6 +259,11 @@ mod tests {
             "Nov 25, 2010",
             "25th November 2010",
             "2010年11月25日",
+            "２０１０／１１／２５",
+            "Thursday, November 25, 2010",
+            "25 novembre 2010",
+            "25 de noviembre de 2010",
+            "20101125T000000",
         ];
         for text in texts {
             assert_eq!(read(text, None).as_deref(), Some("2010-11-25 00:00:00"), "{text}");

@@ -59,7 +59,7 @@ fn a_failing_expression_names_its_first_bad_row() {
 fn mistakes_in_an_expression_are_mistakes_in_the_job() {
     derive("prise * 2").refuses(&["no column `prise`", "did you mean `price`?"]);
     derive("price +").refuses(&["not an expression"]);
-    derive("avg(price) over (order by id)").refuses(&["ORDER BY"]);
+    derive("corr(price, id) over (order by id)").refuses(&["none of the window functions"]);
     derive("1 + ".repeat(300).trim_end_matches("+ ")).refuses(&["200 operators"]);
     input(ROWS).steps(&["filter: price"]).refuses(&["neither true nor false"]);
     input(ROWS).steps(&["aggregate: { by: zip, x: price }"]).refuses(&["for each row"]);

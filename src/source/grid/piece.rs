@@ -3,6 +3,7 @@
 use polars::prelude::*;
 use polars_arrow::array::MutableBinaryViewArray;
 
+use crate::source::Read;
 use crate::table::Spelling;
 use crate::value::{MAX_DIGITS, Mark, Numbers, Plain, decimal_type, is_missing, iso_date};
 
@@ -20,6 +21,8 @@ pub struct Seen {
     marks: [bool; 2],
     /// Some mark cannot be a thousands separator.
     is_mark_sure: bool,
+    /// Some number is from a file whose points may be one.
+    points_may_group: bool,
     /// Some number ends in a zero that another might lack, as `1002.10` does.
     pub is_padded: bool,
 }
@@ -39,12 +42,13 @@ impl Seen {
             largest: self.largest.max(other.largest),
             marks: [0, 1].map(|at| self.marks[at] || other.marks[at]),
             is_mark_sure: self.is_mark_sure || other.is_mark_sure,
+            points_may_group: self.points_may_group || other.points_may_group,
             is_padded: self.is_padded || other.is_padded,
         }
     }
 
     /// The type that loses none of the values.
-    pub fn dtype(&self, rules: Rules) -> DataType {
+    pub fn dtype(&self) -> DataType {
         let scale = self.places.checked_ilog2().unwrap_or(0) as usize;
         let most_digits = self.largest.checked_ilog10().unwrap_or(0) as usize + 1 + scale
             - (self.places.trailing_zeros() as usize).min(scale);
@@ -54,7 +58,7 @@ impl Seen {
             (false, true, false)
                 if self.marks != [true; 2]
                     && most_digits <= MAX_DIGITS
-                    && !(rules.may_use_commas && self.is_unsure(rules)) =>
+                    && !(self.points_may_group && self.is_unsure()) =>
             {
                 decimal_type(scale)
             }
@@ -63,8 +67,12 @@ impl Seen {
     }
 
     /// Whether every mark could be a thousands separator.
-    pub fn is_unsure(&self, rules: Rules) -> bool {
-        rules.decimal.is_none() && !self.is_mark_sure
+    pub fn is_unsure(&self) -> bool {
+        !self.is_mark_sure
+    }
+
+    pub fn is_blank(&self) -> bool {
+        !self.has_numbers && !self.has_dates && !self.has_text && self.missing == 0
     }
 
     pub fn has_mixed_places(&self) -> bool {
@@ -82,6 +90,14 @@ pub struct Rules {
     pub decimal: Option<Mark>,
     /// The separator is not a comma, which is a sign of decimal commas.
     pub may_use_commas: bool,
+    /// Years are as they are written.
+    is_gregorian: bool,
+}
+
+impl Rules {
+    pub fn of(read: &Read, decimal: Option<Mark>, may_use_commas: bool) -> Self {
+        Self { decimal, may_use_commas, is_gregorian: !read.date_style().is_foreign() }
+    }
 }
 
 /// The cells as the first type that holds them all. Decimals come with their spelling column.
@@ -90,14 +106,17 @@ pub fn read<'a>(
     cells: impl ExactSizeIterator<Item = &'a str> + Clone,
     rules: Rules,
 ) -> (Vec<Column>, Seen) {
-    numbers(name, cells.clone(), rules).or_else(|| dates(name, cells.clone())).unwrap_or_else(|| {
-        let missing =
-            cells.clone().try_fold(0, |count, cell| is_missing(cell).then_some(count + usize::from(!cell.is_empty())));
-        (
-            vec![text(name, cells)],
-            Seen { has_text: missing.is_none(), missing: missing.unwrap_or(0), ..Seen::default() },
-        )
-    })
+    numbers(name, cells.clone(), rules)
+        .or_else(|| dates(name, cells.clone()).filter(|_| rules.is_gregorian))
+        .unwrap_or_else(|| {
+            let missing = cells
+                .clone()
+                .try_fold(0, |count, cell| is_missing(cell).then_some(count + usize::from(!cell.is_empty())));
+            (
+                vec![text(name, cells)],
+                Seen { has_text: missing.is_none(), missing: missing.unwrap_or(0), ..Seen::default() },
+            )
+        })
 }
 
 pub fn text<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>) -> Column {
@@ -108,7 +127,8 @@ pub fn text<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>) -> Co
 
 fn numbers<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>, rules: Rules) -> Option<(Vec<Column>, Seen)> {
     let mut numbers = Numbers::with_capacity(cells.len());
-    let mut seen = Seen::default();
+    let mut seen =
+        Seen { is_mark_sure: rules.decimal.is_some(), points_may_group: rules.may_use_commas, ..Seen::default() };
     for cell in cells {
         let Some(Plain { number, mark, could_be_grouped }) = Plain::parse(cell) else {
             is_missing(cell).then_some(())?;

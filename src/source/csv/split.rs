@@ -5,6 +5,9 @@
 
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 
+use crate::source::chunks::Fault;
+use crate::source::grid::cells::{Cells, Row, count_lines};
+
 #[derive(Debug, Clone, Copy)]
 pub struct Dialect {
     pub separator: u8,
@@ -143,65 +146,51 @@ impl CellEnds<'_> {
     }
 }
 
-/// A row with something in it.
-#[derive(Debug, Clone, Copy)]
-pub struct Row {
-    first_cell: u32,
-    pub width: u32,
-    /// Counted from 0, at the start of the text.
-    pub line: u32,
-    /// The row's bytes.
-    pub start: u32,
-    pub end: u32,
-}
-
 /// Text, split. Cells lose their quotes, and the spaces outside them.
-pub struct Cells<'a> {
-    text: &'a str,
-    /// Cells with doubled quotes, whose ranges count on from the end of `text`.
-    unescaped: String,
-    ranges: Vec<(u32, u32)>,
-    pub rows: Vec<Row>,
+pub struct Split<'a> {
+    pub cells: Cells<'a>,
     pub lines: u32,
     /// The line of a quote that does not close properly. The rows stop before it.
     pub bad_quote: Option<u32>,
 }
 
-impl<'a> Cells<'a> {
-    pub fn split(text: &'a str, dialect: Dialect) -> Self {
+pub fn bad_quote(line: u32) -> Fault {
+    Fault {
+        line: line as usize,
+        problem: "a quote opens a cell and does not close it".to_owned(),
+        remedy: "close the quote, and double each quote inside the cell",
+    }
+}
+
+impl<'a> Split<'a> {
+    pub fn new(text: &'a str, dialect: Dialect) -> Self {
         let bytes = text.as_bytes();
-        let mut cells = Self {
-            text,
-            unescaped: String::new(),
-            ranges: Vec::with_capacity(bytes.len() / 6),
-            rows: Vec::new(),
-            lines: 0,
-            bad_quote: None,
-        };
+        let cells = Cells { text, ranges: Vec::with_capacity(bytes.len() / 6), ..Cells::default() };
+        let mut split = Self { cells, lines: 0, bad_quote: None };
         let mut ends = CellEnds { bytes, separator: dialect.separator, block: usize::MAX, bits: 0 };
         let mut at = 0;
         while at < bytes.len() {
-            let (row_start, first_cell, line, mut is_blank) = (at, cells.ranges.len(), cells.lines, true);
+            let (row_start, first_cell, line, mut is_blank) = (at, split.cells.ranges.len(), split.lines, true);
             loop {
                 let mut end = ends.find(at);
                 let mut range = (at, end);
                 // Padding and quotes all sort at or below the quote.
                 if at < end && (bytes[at] <= b'"' || bytes[end - 1] <= b' ') {
-                    let Some(unwrapped) = cells.unwrap(at, end, dialect) else {
-                        cells.bad_quote = Some(cells.lines);
-                        return cells;
+                    let Some(unwrapped) = split.unwrap(at, end, dialect) else {
+                        split.bad_quote = Some(split.lines);
+                        return split;
                     };
                     (range, end) = unwrapped;
                 }
                 is_blank &= range.0 == range.1;
-                cells.ranges.push((range.0 as u32, range.1 as u32));
+                split.cells.ranges.push((range.0 as u32, range.1 as u32));
                 at = end.wrapping_add(1);
                 if bytes.get(end) != Some(&dialect.separator) {
                     if is_blank {
-                        cells.ranges.truncate(first_cell);
+                        split.cells.ranges.truncate(first_cell);
                     } else {
-                        let width = (cells.ranges.len() - first_cell) as u32;
-                        cells.rows.push(Row {
+                        let width = (split.cells.ranges.len() - first_cell) as u32;
+                        split.cells.rows.push(Row {
                             first_cell: first_cell as u32,
                             width,
                             line,
@@ -210,31 +199,31 @@ impl<'a> Cells<'a> {
                         });
                     }
                     at += usize::from(bytes[end..].starts_with(b"\r\n"));
-                    cells.lines += 1;
+                    split.lines += 1;
                     break;
                 }
             }
         }
-        cells
+        split
     }
 
     /// The range of a padded or quoted cell's content, and where the cell ends.
     fn unwrap(&mut self, start: usize, end: usize, dialect: Dialect) -> Option<((usize, usize), usize)> {
-        let bytes = self.text.as_bytes();
+        let bytes = self.cells.text.as_bytes();
         let start = start + bytes[start..end].iter().take_while(|&&byte| dialect.is_padding(byte)).count();
         if bytes[start..end].starts_with(b"\"") {
             match dialect.quote(bytes, start) {
                 Quote::Pair { close, end: quoted_end, is_escaped } => {
-                    let inside = &self.text[start + 1..close];
+                    let inside = &self.cells.text[start + 1..close];
                     if quoted_end != end {
                         self.lines += count_lines(inside.as_bytes()) as u32;
                     }
                     if !is_escaped {
                         return Some(((start + 1, close), quoted_end));
                     }
-                    let from = bytes.len() + self.unescaped.len();
-                    self.unescaped.push_str(&inside.replace("\"\"", "\""));
-                    return Some(((from, bytes.len() + self.unescaped.len()), quoted_end));
+                    let from = bytes.len() + self.cells.others.len();
+                    self.cells.others.push_str(&inside.replace("\"\"", "\""));
+                    return Some(((from, bytes.len() + self.cells.others.len()), quoted_end));
                 }
                 Quote::Open if dialect.may_be_unquoted() => {}
                 Quote::Literal => {}
@@ -243,26 +232,6 @@ impl<'a> Cells<'a> {
         }
         Some(((start, end - bytes[start..end].iter().rev().take_while(|&&byte| dialect.is_padding(byte)).count()), end))
     }
-
-    #[inline(always)]
-    pub fn get(&self, row: &Row, column: usize) -> &str {
-        let (start, end) = self.ranges[row.first_cell as usize + column];
-        let (start, end) = (start as usize, end as usize);
-        self.text.get(start..end).unwrap_or_else(|| &self.unescaped[start - self.text.len()..end - self.text.len()])
-    }
-
-    pub fn of(&self, row: &Row) -> Vec<&str> {
-        (0..row.width as usize).map(|column| self.get(row, column)).collect()
-    }
-
-    pub fn as_written(&self, row: &Row) -> &str {
-        &self.text[row.start as usize..row.end as usize]
-    }
-}
-
-/// Line ends: LF, CR LF, or CR alone.
-pub fn count_lines(bytes: &[u8]) -> usize {
-    memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n")).count()
 }
 
 #[cfg(test)]
@@ -270,7 +239,7 @@ mod tests {
     use super::*;
 
     fn rows(text: &str, separator: u8) -> Vec<(u32, Vec<String>)> {
-        let cells = Cells::split(text, Dialect { separator, width: 3 });
+        let cells = Split::new(text, Dialect { separator, width: 3 }).cells;
         cells.rows.iter().map(|row| (row.line, cells.of(row).into_iter().map(str::to_owned).collect())).collect()
     }
 
@@ -294,7 +263,7 @@ mod tests {
             let read: Vec<_> =
                 [&text[..cut], &text[cut..]].iter().flat_map(|part| rows(part, b',')).map(|(_, row)| row).collect();
             assert_eq!(read, table, "{text:?}");
-            assert_eq!(Cells::split(&text, dialect).lines as usize, count_lines(text.as_bytes()));
+            assert_eq!(Split::new(&text, dialect).lines as usize, count_lines(text.as_bytes()));
         }
     }
 

@@ -1,17 +1,12 @@
-//! The options that only delimited text has.
+//! The options that text files and sheets share.
 
 use std::str::FromStr;
 
-use encoding_rs::Encoding;
-use serde::Deserialize;
-
-use crate::names::quoted;
-use crate::source::Read;
-use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 /// Where the headings are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "serde_json::Value")]
 pub enum Header {
     /// Nowhere: the columns are `column_1` and so on.
     None,
@@ -20,7 +15,7 @@ pub enum Header {
 }
 
 /// How many rows at the end are not data.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub struct Footer(pub usize);
 
@@ -45,6 +40,12 @@ impl FromStr for Header {
     }
 }
 
+impl From<Header> for serde_json::Value {
+    fn from(header: Header) -> Self {
+        if let Header::Line(line) = header { line.into() } else { false.into() }
+    }
+}
+
 impl FromStr for Footer {
     type Err = String;
 
@@ -54,14 +55,3 @@ impl FromStr for Footer {
 }
 
 crate::format::try_from_string!(Header, Footer);
-
-/// The stated encoding, unless it is UTF-8.
-pub fn encoding(read: &Read) -> Result<Option<&'static Encoding>> {
-    let Some(label) = &read.encoding else { return Ok(None) };
-    let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        Error::job(format!("there is no encoding {}", quoted(label)))
-            .remedy("use a name such as windows-1252, windows-874, big5, gbk or utf-16le")
-            .about(label)
-    })?;
-    Ok((encoding != encoding_rs::UTF_8).then_some(encoding))
-}

@@ -1,0 +1,122 @@
+//! The options of files, as flags.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use onefold::sink::{Codec, Write};
+use onefold::source::{Footer, Header, Read};
+use onefold::{Calendar, ColumnType, DateOrder, Format, Mark, Provenance, Separator};
+
+use super::args::{choice, column_pair};
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
+    /// csv, excel, parquet, json, jsonl or arrow [default: from the extension]
+    #[arg(long, value_parser = choice::<Format>)]
+    format: Option<Format>,
+    /// A workbook's sheet, or a pattern of several [default: the only one with data]
+    #[arg(long)]
+    sheet: Option<String>,
+    /// The field of a JSON object that lists the records
+    #[arg(long, value_name = "FIELD")]
+    records: Option<String>,
+    /// The line with the headings, or false
+    #[arg(long, value_name = "LINE")]
+    header: Option<Header>,
+    /// One character, or tab [default: detected]
+    #[arg(long)]
+    separator: Option<Separator>,
+    /// Such as windows-1252 [default: UTF-8, or the byte-order mark's]
+    #[arg(long)]
+    encoding: Option<String>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "MARK", value_parser = choice::<Mark>)]
+    decimal: Option<Mark>,
+    /// dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER", value_parser = choice::<DateOrder>)]
+    dates: Option<DateOrder>,
+    /// How years are counted: gregorian, buddhist or minguo
+    #[arg(long, value_parser = choice::<Calendar>)]
+    calendar: Option<Calendar>,
+    /// Texts that mean a missing value
+    #[arg(long, value_name = "TEXT", value_delimiter = ',', allow_hyphen_values = true)]
+    nulls: Vec<String>,
+    /// How many rows at the end are not data
+    #[arg(long, value_name = "ROWS")]
+    footer: Option<Footer>,
+    /// A column's type: text, integer, decimal, float, boolean, date or datetime
+    #[arg(long, value_name = "COL=TYPE", value_delimiter = ',', value_parser = column_type)]
+    types: Vec<(String, ColumnType)>,
+    /// Another heading of a column
+    #[arg(long, value_name = "COL=HEADING", value_delimiter = ',', value_parser = column_pair)]
+    aliases: Vec<(String, String)>,
+    /// Columns that say where each row came from: file, sheet or row
+    #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = choice::<Provenance>)]
+    add: Vec<Provenance>,
+}
+
+impl Reading {
+    pub fn of(&self, path: Vec<PathBuf>) -> Read {
+        let mut read = Read {
+            path,
+            format: self.format,
+            sheet: self.sheet.clone(),
+            records: self.records.clone(),
+            header: self.header,
+            separator: self.separator,
+            encoding: self.encoding.clone(),
+            decimal: self.decimal,
+            dates: self.dates,
+            calendar: self.calendar,
+            nulls: self.nulls.clone(),
+            footer: self.footer,
+            types: self.types.iter().cloned().collect(),
+            add: self.add.clone(),
+            ..Read::default()
+        };
+        self.aliases
+            .iter()
+            .for_each(|(name, heading)| read.aliases.entry(name.clone()).or_default().push(heading.clone()));
+        read
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Writing")]
+pub struct Writing {
+    /// csv, excel, parquet, json, jsonl or arrow [default: from the extension]
+    #[arg(long, value_name = "FORMAT", value_parser = choice::<Format>)]
+    to: Option<Format>,
+    /// Starts CSV with a byte-order mark, for Excel
+    #[arg(long)]
+    bom: bool,
+    /// Leaves CSV text that a spreadsheet would run as it is
+    #[arg(long)]
+    no_escape_formulas: bool,
+    /// Parquet's: zstd, snappy, gzip, lz4, brotli or none [default: zstd]
+    #[arg(long, value_name = "CODEC", value_parser = choice::<Codec>)]
+    compression: Option<Codec>,
+    /// Writes a folder of Parquet, with a folder inside for each value
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    partition_by: Vec<String>,
+}
+
+impl Writing {
+    pub fn of(&self, path: PathBuf) -> Write {
+        Write {
+            path,
+            format: self.to,
+            bom: self.bom.then_some(true),
+            escape_formulas: self.no_escape_formulas.then_some(false),
+            compression: self.compression,
+            partition_by: self.partition_by.clone(),
+            ..Write::default()
+        }
+    }
+}
+
+fn column_type(text: &str) -> Result<(String, ColumnType), String> {
+    let (name, dtype) = text.rsplit_once('=').ok_or("write COL=TYPE")?;
+    Ok((name.to_owned(), choice(dtype)?))
+}

@@ -1,0 +1,214 @@
+//! JSON records to columns of text. Nested fields get dotted names, and lists stay JSON.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use indexmap::IndexMap;
+use polars::prelude::*;
+use polars_arrow::array::MutableBinaryViewArray;
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::names::quoted;
+use crate::source::Read;
+use crate::source::chunks::Fault;
+use crate::source::grid::layout::MAX_COLUMNS;
+
+const MAX_DEPTH: usize = 64;
+
+pub const REMEDY: &str = "correct the record, or check that the file is whole";
+
+/// What a column has held.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Kinds {
+    pub has_numbers: bool,
+    pub has_fractions: bool,
+    pub has_others: bool,
+}
+
+impl Kinds {
+    pub fn merge(&mut self, other: Self) {
+        self.has_numbers |= other.has_numbers;
+        self.has_fractions |= other.has_fractions;
+        self.has_others |= other.has_others;
+    }
+
+    pub fn is_null(self) -> bool {
+        !self.has_numbers && !self.has_others
+    }
+}
+
+pub fn fault(line: usize, problem: impl Into<String>) -> Fault {
+    Fault { line, problem: problem.into(), remedy: REMEDY }
+}
+
+/// Records that use data as field names would otherwise give a column for each.
+pub fn check_width(columns: usize) -> Result<(), String> {
+    if columns > MAX_COLUMNS { Err(format!("has more than {MAX_COLUMNS} different fields")) } else { Ok(()) }
+}
+
+#[derive(Default)]
+struct Values {
+    texts: MutableBinaryViewArray<str>,
+    kinds: Kinds,
+    /// The number of the last record that had the field.
+    last_record: usize,
+}
+
+pub struct Flattener<'a> {
+    read: &'a Read,
+    columns: IndexMap<String, Values, foldhash::fast::RandomState>,
+    rows: usize,
+    records: usize,
+    /// The cells of the last record, by column, and how many columns there were before it.
+    cells: Vec<(usize, &'a str)>,
+    known: usize,
+    path: String,
+}
+
+impl<'a> Flattener<'a> {
+    pub fn new(read: &'a Read) -> Self {
+        Self {
+            read,
+            columns: IndexMap::default(),
+            rows: 0,
+            records: 0,
+            cells: Vec::new(),
+            known: 0,
+            path: String::new(),
+        }
+    }
+
+    /// Reads the record that the text starts with, and returns its length. It counts once it is kept.
+    pub fn record(&mut self, text: &'a str) -> Result<usize, Fault> {
+        self.forget();
+        self.records += 1;
+        let broken = |cause: serde_json::Error| {
+            let message = cause.to_string();
+            let problem = message.rsplit_once(" at line ").map_or(&message[..], |(problem, _)| problem);
+            let problem = if cause.is_data() { problem.to_owned() } else { format!("is not JSON: {problem}") };
+            fault(cause.line().saturating_sub(1), problem)
+        };
+        let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(broken)?.get();
+        match value.as_bytes()[0] {
+            b'{' => self.object(value, 0),
+            b'[' => serde_json::from_str::<Vec<&RawValue>>(value).and_then(|items| {
+                items
+                    .into_iter()
+                    .zip(1..)
+                    .try_for_each(|(item, nth)| self.field(&format!("column_{nth}"), item.get(), 0))
+            }),
+            _ => self.field("value", value, 0),
+        }
+        .map_err(broken)?;
+        Ok(value.len())
+    }
+
+    fn forget(&mut self) {
+        self.columns.truncate(self.known);
+        self.cells.clear();
+        self.path.clear();
+    }
+
+    /// Adds the last record as a row, unless it has no fields.
+    pub fn keep(&mut self) -> bool {
+        self.known = self.columns.len();
+        for &(at, json) in &self.cells {
+            let Values { texts, kinds, .. } = &mut self.columns[at];
+            let text = match json.as_bytes()[0] {
+                b'n' => continue,
+                // Half of a surrogate pair stays escaped.
+                b'"' if json.contains('\\') => {
+                    serde_json::from_str(json).map_or(json[1..json.len() - 1].into(), Cow::Owned)
+                }
+                b'"' => Cow::Borrowed(&json[1..json.len() - 1]),
+                b'[' => compact(json).into(),
+                _ => json.into(),
+            };
+            if text.is_empty() || self.read.nulls.iter().any(|null| *null == text) {
+                continue;
+            }
+            let is_number = matches!(json.as_bytes()[0], b'-' | b'0'..=b'9');
+            let has_fractions = is_number && json.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
+            kinds.merge(Kinds { has_numbers: is_number, has_fractions, has_others: !is_number });
+            if texts.len() < self.rows {
+                texts.extend_null(self.rows - texts.len());
+            }
+            texts.push_value(text);
+        }
+        self.rows += usize::from(!self.cells.is_empty());
+        !self.cells.is_empty()
+    }
+
+    pub fn finish(mut self) -> (Vec<Column>, Vec<Kinds>) {
+        self.forget();
+        let column = |(name, Values { mut texts, kinds, .. }): (String, Values)| {
+            texts.extend_null(self.rows - texts.len());
+            (StringChunked::with_chunk(name.into(), texts.freeze()).into_column(), kinds)
+        };
+        self.columns.into_iter().map(column).unzip()
+    }
+
+    fn object(&mut self, json: &'a str, depth: usize) -> serde_json::Result<()> {
+        if depth == MAX_DEPTH {
+            return Err(Error::custom(format!("nests more than {MAX_DEPTH} objects deep")));
+        }
+        serde_json::Deserializer::from_str(json).deserialize_map(Fields { flat: self, depth })
+    }
+
+    fn field(&mut self, name: &str, json: &'a str, depth: usize) -> serde_json::Result<()> {
+        let parent = self.path.len();
+        self.path.push_str(name.trim_start_matches('\0'));
+        if json.starts_with('{') {
+            self.path.push('.');
+            self.object(json, depth + 1)?;
+        } else {
+            // Records mostly have the same fields in the same order.
+            let next = self.cells.last().map_or(0, |(at, _)| at + 1);
+            let expected = self.columns.get_index(next).filter(|(name, _)| **name == self.path).map(|_| next);
+            let at = expected.or_else(|| self.columns.get_index_of(&self.path));
+            let at = at.unwrap_or_else(|| self.columns.insert_full(self.path.clone(), Values::default()).0);
+            check_width(self.columns.len()).map_err(Error::custom)?;
+            if std::mem::replace(&mut self.columns[at].last_record, self.records) == self.records {
+                return Err(Error::custom(format!("has the field {} twice", quoted(&self.path))));
+            }
+            self.cells.push((at, json));
+        }
+        self.path.truncate(parent);
+        Ok(())
+    }
+}
+
+/// JSON without the spaces between its parts.
+fn compact(json: &str) -> String {
+    let (mut is_in_text, mut is_escaped) = (false, false);
+    let keeps = |c: &char| {
+        is_in_text ^= *c == '"' && !is_escaped;
+        is_escaped = *c == '\\' && !is_escaped;
+        is_in_text || !c.is_ascii_whitespace()
+    };
+    json.chars().filter(keeps).collect()
+}
+
+struct Fields<'f, 'a> {
+    flat: &'f mut Flattener<'a>,
+    depth: usize,
+}
+
+#[derive(serde::Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for Fields<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some((Name(name), value)) = fields.next_entry::<_, &RawValue>()? {
+            self.flat.field(&name, value.get(), self.depth).map_err(Error::custom)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,261 @@
+//! JSON arrays and JSON Lines, parsed in parallel chunks. Numbers keep every digit.
+
+mod flatten;
+
+use indexmap::IndexMap;
+use polars::prelude::*;
+use rayon::prelude::*;
+use serde_json::value::RawValue;
+
+use self::flatten::{Flattener, Kinds};
+use super::Read;
+use super::chunks::{Chunks, Fault, MAX_ROW_BYTES};
+use super::grid::cells::count_lines;
+use super::input::Input;
+use crate::context::Reject;
+use crate::names::{listed, quoted};
+use crate::table::{Batch, Convention, Origin, Places};
+use crate::value::Conversion;
+use crate::{ColumnType, Context, Error, Format, Mark, Result, Table};
+
+/// The column of each record's line within its chunk.
+const LINE: &str = "\0line";
+
+/// How a file holds its records.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Lines,
+    /// In one array, whose opening bracket has been read.
+    Array,
+    /// One after another, each on any number of lines.
+    Values,
+}
+
+/// A chunk's records, as text.
+struct Chunk {
+    batch: Batch,
+    kinds: Vec<Kinds>,
+    lines: usize,
+    /// Lines that are not JSON, each with its text.
+    misfits: Vec<(Fault, String)>,
+    fault: Option<Fault>,
+    closes_array: bool,
+    is_blank: bool,
+}
+
+pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table> {
+    let (shape, mut line, chunks) = Chunks::of(file, read, |mut chunks| {
+        let (shape, line) = open(&mut chunks, read, file, context)?;
+        let decoding = chunks.decoding;
+        let last_end = |bytes: &[u8]| match shape {
+            Shape::Lines => memchr::memrchr(b'\n', bytes).map(|at| at + 1),
+            _ => last_value_end(bytes),
+        };
+        let parse = |bytes: Result<Vec<u8>, Fault>| {
+            let text = bytes.as_deref().map_err(Fault::clone).and_then(|bytes| decoding.text_of(bytes));
+            let chunk = parse(text.as_ref().map_or("", |text| text), shape, read, context)?;
+            Ok(Chunk { fault: text.err().or(chunk.fault), ..chunk })
+        };
+        let texts = std::iter::from_fn(|| chunks.next(last_end).transpose()).enumerate().par_bridge();
+        let mut parsed: Vec<_> = texts.map(|(at, bytes)| (at, bytes.and_then(parse))).collect();
+        parsed.sort_by_key(|(at, _)| *at);
+        Ok((shape, line, parsed.into_iter().map(|(_, chunk)| chunk).collect::<Result<Vec<_>>>()?))
+    })?;
+
+    let origin = Origin::new(&file.name, "line");
+    let (mut columns, mut parts, mut is_closed) = (IndexMap::<PlSmallStr, Kinds>::new(), Vec::new(), false);
+    for chunk in chunks {
+        for (Fault { line: at, problem, remedy }, text) in chunk.misfits {
+            let (place, remedy) = (origin.place(line + at), remedy.to_owned());
+            context.set_aside(Reject { place, column: None, value: text.clone(), problem, remedy, record: text })?;
+        }
+        if let Some(fault) = chunk.fault.or((is_closed && !chunk.is_blank).then(|| after_the_end(0))) {
+            return Err(fault.into_error(&file.name, line));
+        }
+        for (name, kinds) in chunk.batch.schema.iter_names().zip(chunk.kinds) {
+            columns.entry(name.clone()).or_default().merge(kinds);
+        }
+        parts.push((chunk.batch, line));
+        (line, is_closed) = (line + chunk.lines, is_closed || chunk.closes_array);
+    }
+    if shape == Shape::Array && !is_closed {
+        let problem = Error::data(format!("{} ends before its array does", file.name));
+        return Err(problem.remedy("the file is cut short; get it again"));
+    }
+    flatten::check_width(columns.len())
+        .map_err(|problem| Error::data(problem).within(&file.name).remedy(flatten::REMEDY))?;
+    // A field that is null in some records and an object in the others needs no column of its own.
+    let parents: std::collections::HashSet<_> =
+        columns.keys().flat_map(|name| name.match_indices('.').map(|(at, _)| name[..at].to_owned())).collect();
+    columns.retain(|name, kinds| !kinds.is_null() || !parents.contains(name.as_str()));
+    typed(assemble(parts, &columns, Places::new(context.store, origin), context)?, &columns, read)
+}
+
+/// Leaves the chunks at the first record, and also returns its line.
+fn open(chunks: &mut Chunks, read: &Read, file: &Input, context: &Context) -> Result<(Shape, usize)> {
+    let start = chunks.peek(1 << 16)?.0;
+    let blank = start.len() - start.trim_ascii_start().len();
+    let line = 1 + count_lines(&start[..blank]);
+    let first_line = start[blank..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let has_lines = !start[blank + first_line.len()..].trim_ascii().is_empty()
+        && serde_json::from_slice::<&RawValue>(first_line).is_ok();
+    if has_lines
+        || file.format == Format::JsonLines && !matches!(first_line.trim_ascii(), b"[" | b"{" | [b'[', b'{', ..])
+    {
+        return Ok((Shape::Lines, 1));
+    }
+    if start.get(blank) == Some(&b'[') {
+        return chunks.skip(blank + 1).map(|()| (Shape::Array, line));
+    }
+    let (whole, _) = chunks.peek(MAX_ROW_BYTES)?;
+    let fields: IndexMap<String, &RawValue> = serde_json::from_slice(whole).unwrap_or_default();
+    let holds_records = |name: &&str| match &read.records {
+        Some(stated) => stated == name && fields[*name].get().starts_with('['),
+        None => fields[*name].get().strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{')),
+    };
+    let names: Vec<_> = fields.keys().map(String::as_str).collect();
+    let lists: Vec<_> = names.iter().copied().filter(holds_records).collect();
+    let list = match (&lists[..], &read.records) {
+        ([], None) => return Ok((Shape::Values, 1)),
+        ([list], _) => *list,
+        (_, stated) => {
+            let problem = match stated {
+                Some(stated) => format!("{} has no list {}", file.name, quoted(stated)),
+                None => format!("{} has several lists of records", file.name),
+            };
+            let names = listed(if lists.is_empty() { &names } else { &lists });
+            return Err(Error::data(problem).remedy(format!("set `records` to one of {names}")).about("records"));
+        }
+    };
+    if read.records.is_none() {
+        context.note(format!("{}: read the records under {}, and nothing beside them", file.name, quoted(list)));
+    }
+    let items = fields[list].get();
+    let (start, length) = (items.as_ptr().addr() - whole.as_ptr().addr() + 1, items.len() - 1);
+    let line = 1 + count_lines(&whole[..start]);
+    chunks.skip(start)?;
+    chunks.end_after(length);
+    Ok((Shape::Array, line))
+}
+
+/// Where the last whole value of some text ends, given that more text follows.
+fn last_value_end(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth, mut end) = (0, 0usize, None);
+    while let Some(&byte) = bytes.get(at) {
+        at += 1;
+        match byte {
+            b'"' => loop {
+                let Some(next) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else {
+                    return end;
+                };
+                at += next + 1;
+                if bytes[at - 1] == b'"' {
+                    break;
+                }
+                at += 1;
+            },
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth == 0 && matches!(byte, b'}' | b']' | b',') {
+            end = Some(at);
+        }
+    }
+    end
+}
+
+fn after_the_end(line: usize) -> Fault {
+    Fault {
+        line,
+        problem: "more follows the array".to_owned(),
+        remedy: "keep one array in a file, or set `format: jsonl`",
+    }
+}
+
+fn parse(text: &str, shape: Shape, read: &Read, context: &Context) -> Result<Chunk> {
+    let (mut flat, mut lines, mut misfits) = (Flattener::new(read), Vec::new(), Vec::new());
+    let (mut fault, mut closes_array) = (None, false);
+    if shape == Shape::Lines {
+        for (record, line) in text.split('\n').map(str::trim).zip(0..).filter(|(record, _)| !record.is_empty()) {
+            let whole = flat.record(record).and_then(|length| match record[length..].trim_start() {
+                "" | "," => Ok(()),
+                _ => Err(flatten::fault(0, "has more than one value")),
+            });
+            match whole {
+                Ok(()) => lines.extend(flat.keep().then_some(line)),
+                Err(fault) => misfits.push((Fault { line: line as usize, ..fault }, record.to_owned())),
+            }
+        }
+    } else {
+        let (mut at, mut line, mut counted) = (0, 0, 0);
+        while let Some(gap) = text[at..].find(|c: char| !c.is_ascii_whitespace() && c != ',') {
+            at += gap;
+            line += count_lines(&text.as_bytes()[std::mem::replace(&mut counted, at)..at]);
+            let outcome = match text.as_bytes()[at] {
+                _ if closes_array => Err(after_the_end(0)),
+                b']' if shape == Shape::Array => {
+                    closes_array = true;
+                    Ok(1)
+                }
+                _ => flat.record(&text[at..]).inspect(|_| lines.extend(flat.keep().then_some(line as u32))),
+            };
+            match outcome {
+                Ok(length) => at += length,
+                Err(found) => {
+                    fault = Some(Fault { line: line + found.line, ..found });
+                    break;
+                }
+            }
+        }
+    }
+    let (mut columns, kinds) = flat.finish();
+    columns.push(Column::new(LINE.into(), &lines));
+    let batch = context.store.hold(DataFrame::new(lines.len(), columns)?)?;
+    let (lines, is_blank) = (count_lines(text.as_bytes()), text.trim().is_empty());
+    Ok(Chunk { batch, kinds, lines, misfits, fault, closes_array, is_blank })
+}
+
+fn assemble(
+    parts: Vec<(Batch, usize)>,
+    names: &IndexMap<PlSmallStr, Kinds>,
+    places: Places,
+    context: &Context,
+) -> Result<Table> {
+    let conform = |(batch, first_line): (Batch, usize)| {
+        let frame = batch.load()?;
+        let blank = |name: &PlSmallStr| Column::full_null(name.clone(), batch.rows, &DataType::String);
+        let mut columns: Vec<_> =
+            names.keys().map(|name| frame.column(name).cloned().unwrap_or_else(|_| blank(name))).collect();
+        columns
+            .push(places.column(frame.column(LINE)?.u32()?.into_no_null_iter().map(|line| first_line + line as usize)));
+        context.store.hold(DataFrame::new(batch.rows, columns)?)
+    };
+    if parts.is_empty() {
+        return Table::from_frame(context.store, places.column(0..0).into_frame());
+    }
+    Table::from_batches(context.store, crate::table::in_order(parts.into_par_iter().map(conform))?)
+}
+
+/// Types the columns of nothing but numbers, which JSON writes with a point.
+fn typed(mut table: Table, columns: &IndexMap<PlSmallStr, Kinds>, read: &Read) -> Result<Table> {
+    let mut converted = Vec::new();
+    for (name, kinds) in columns {
+        let convention = match kinds.has_fractions {
+            true => Convention { decimal: Some(Mark::Point), ..read.convention(Convention::default()) },
+            false => read.convention(Convention::default()),
+        };
+        table.traits.conventions.insert(name.to_string(), convention);
+        if kinds.has_numbers && !kinds.has_others && !read.states_type(name) {
+            let targets = [ColumnType::Integer, ColumnType::Decimal, ColumnType::Float];
+            for target in targets.into_iter().skip(usize::from(kinds.has_fractions)) {
+                let conversion = Conversion::to(target, &table, name)?;
+                if conversion.bad.rows.is_empty() {
+                    converted.push(conversion.expr);
+                    break;
+                }
+            }
+        }
+    }
+    table.with_columns(converted)
+}

@@ -1,0 +1,161 @@
+//! `sql` tables. A query's clauses run as steps, so its arithmetic, types and joins follow their rules.
+//!
+//! Polars' own planner would read `1.07` as a float and cut a product's places.
+
+mod from;
+mod scope;
+mod select;
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use serde::Deserialize;
+use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, Visit, Visitor};
+
+use self::scope::{Relation, plain};
+use crate::names::{fold, quoted};
+use crate::step::Dedupe;
+use crate::{Context, Error, Result, Step, Table, expr};
+
+/// A `SELECT` over the job's other tables.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
+pub struct Sql {
+    query: Result<Box<ast::Query>>,
+    tables: Vec<String>,
+}
+
+impl From<String> for Sql {
+    fn from(text: String) -> Self {
+        let query = expr::query(&text).map_err(|problem| {
+            Error::job(format!("the query cannot be read: {problem}"))
+                .remedy("write one SELECT, with 'text' in single quotes")
+        });
+        let mut finder = TableFinder::default();
+        query.iter().for_each(|query| _ = query.visit(&mut finder));
+        Self { query, tables: finder.tables }
+    }
+}
+
+impl Sql {
+    pub(crate) fn tables(&self) -> &[String] {
+        &self.tables
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.query.as_ref().map(drop).map_err(Error::clone)
+    }
+
+    pub(crate) fn run(&self, context: &Context) -> Result<Table> {
+        let quiet = Context::detached(context.store, context.folder, context.tables);
+        Planner { context: &quiet, common: HashMap::new() }.query(self.query.as_ref().map_err(Error::clone)?)
+    }
+}
+
+/// Finds the tables that a query reads, other than those of its `WITH`.
+#[derive(Default)]
+struct TableFinder {
+    tables: Vec<String>,
+    /// For each query that is open, the names of its `WITH`, and how many of those are defined so far.
+    common: Vec<(Vec<String>, usize)>,
+}
+
+impl Visitor for TableFinder {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
+        let names = query.with.iter().flat_map(|with| &with.cte_tables).map(|table| fold(&plain(&table.alias.name)));
+        self.common.push((names.collect(), 0));
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
+        self.common.pop();
+        self.common.last_mut().into_iter().for_each(|(_, defined)| *defined += 1);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_relation(&mut self, name: &ast::ObjectName) -> ControlFlow<()> {
+        let name = table_name(name);
+        let is_common =
+            self.common.iter().any(|(names, defined)| names.iter().take(*defined).any(|ours| *ours == fold(&name)));
+        if !is_common && !self.tables.contains(&name) {
+            self.tables.push(name);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn table_name(name: &ast::ObjectName) -> String {
+    name.0.iter().filter_map(|part| part.as_ident()).map(plain).collect::<Vec<_>>().join(".")
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    Error::job(format!("{} cannot be used in a query", quoted(&what.to_string()))).remedy("the manual lists what can")
+}
+
+#[derive(Clone)]
+struct Planner<'a> {
+    context: &'a Context<'a>,
+    /// The tables of `WITH`, by folded name.
+    common: HashMap<String, Table>,
+}
+
+impl Planner<'_> {
+    fn query(&self, query: &ast::Query) -> Result<Table> {
+        let mut planner = self.clone();
+        if query.with.as_ref().is_some_and(|with| with.recursive)
+            || query.fetch.is_some()
+            || !query.pipe_operators.is_empty()
+        {
+            return Err(unsupported("RECURSIVE, FETCH or |>"));
+        }
+        for common in query.with.iter().flat_map(|with| &with.cte_tables) {
+            let table = from::with_alias(planner.query(&common.query)?, &common.alias)?;
+            planner.common.insert(fold(&plain(&common.alias.name)), table);
+        }
+        let order = match query.order_by.as_ref().map(|order| &order.kind) {
+            Some(ast::OrderByKind::Expressions(terms)) => &terms[..],
+            Some(ast::OrderByKind::All(_)) => return Err(unsupported("ORDER BY ALL")),
+            None => &[],
+        };
+        let table = match &*query.body {
+            SetExpr::Select(select) => planner.select(select, order)?,
+            body => planner.sorted(Relation::new(planner.rows(body)?, ""), order)?,
+        };
+        let (limit, offset) = match &query.limit_clause {
+            None => return Ok(table),
+            Some(ast::LimitClause::OffsetCommaLimit { offset, limit }) => (Some(limit), Some(offset)),
+            Some(ast::LimitClause::LimitOffset { limit_by, .. }) if !limit_by.is_empty() => {
+                return Err(unsupported("LIMIT BY"));
+            }
+            Some(ast::LimitClause::LimitOffset { limit, offset, .. }) => {
+                (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
+            }
+        };
+        let count =
+            |rows: &ast::Expr| rows.to_string().parse::<usize>().map_err(|_| unsupported(format!("LIMIT {rows}")));
+        table.slice(offset.map_or(Ok(0), count)?.min(table.rows()), limit.map_or(Ok(usize::MAX), count)?)
+    }
+
+    fn rows(&self, body: &SetExpr) -> Result<Table> {
+        match body {
+            SetExpr::Select(select) => self.select(select, &[]),
+            SetExpr::Query(query) => self.query(query),
+            SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } => {
+                let (left, mut right) = (self.rows(left)?, self.rows(right)?);
+                if !matches!(
+                    set_quantifier,
+                    SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName
+                ) {
+                    right = from::renamed(right, &left.names())?;
+                }
+                let both = Table::stack(&[left, right])?;
+                let keeps_all = matches!(set_quantifier, SetQuantifier::All | SetQuantifier::AllByName);
+                if keeps_all { Ok(both) } else { Dedupe::default().apply(both, self.context) }
+            }
+            SetExpr::SetOperation { op, .. } => Err(unsupported(op)),
+            other => Err(unsupported(other)),
+        }
+    }
+}

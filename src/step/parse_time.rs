@@ -1,0 +1,42 @@
+use serde::Deserialize;
+
+use super::{Step, cast, ensure_some};
+use crate::value::{Conversion, DateStyle, TimeRules};
+use crate::{Calendar, Context, DateOrder, Epoch, Result, Table, Zone};
+
+/// Reads dates and times in any mix of spellings. Instants become UTC.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParseTime {
+    pub columns: Vec<String>,
+    /// By default the source's, or what the column's values show.
+    pub dates: Option<DateOrder>,
+    /// By default the source's.
+    pub calendar: Option<Calendar>,
+    /// What numbers count. By default each one's size says whether it is seconds since 1970, or finer.
+    pub unit: Option<Epoch>,
+    /// Where the times without an offset are. Without it they stay local.
+    pub zone: Option<Zone>,
+}
+
+impl Step for ParseTime {
+    fn name(&self) -> &str {
+        "parse_time"
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure_some(&self.columns, "columns")
+    }
+
+    fn keeps_columns(&self) -> bool {
+        true
+    }
+
+    fn apply(&self, table: Table, context: &Context) -> Result<Table> {
+        let style = DateStyle { order: self.dates, calendar: self.calendar };
+        let rules =
+            TimeRules { style, epoch: self.unit.or(Some(Epoch::BySize)), zone: self.zone, ..TimeRules::default() };
+        let names: indexmap::IndexSet<_> = table.columns(&self.columns)?.into_iter().collect();
+        cast::apply(&table, names.iter().map(|name| Conversion::to_times_by(rules, &table, name)), context)
+    }
+}

@@ -1,0 +1,38 @@
+use crate::workdir::{Ran, Workdir, input};
+
+fn rejecting(dir: &Workdir, more: &str) -> Ran {
+    dir.job(&format!("tables: {{ t: {{ read: in.csv, on_error: reject, write: '-', {more} }} }}"))
+}
+
+#[test]
+fn rows_that_fail_in_any_step_are_set_aside() {
+    let dir = input("id,a,b\n1,6,2\n2,lots,1\n3,1,0\n4,-9,3\n5,8,4\n");
+    rejecting(&dir, "steps: [derive: { q: a / b }, check: q > 0, select: [id, q]]").prints("id,q\n1,3\n5,2\n");
+    let rejects = dir.read("t.rejects.csv");
+    for part in [
+        "in.csv,3,a,lots,is not a plain number",
+        "in.csv,4,,,fails in `a / b`: division by zero",
+        "in.csv,5,,,breaks the rule `q > 0`",
+    ] {
+        assert!(rejects.contains(part), "{rejects}");
+    }
+    rejecting(&dir, "steps: [aggregate: { a: sum(a) }]").prints("a\n6\n");
+}
+
+#[test]
+fn an_ambiguous_column_is_not_rejected_row_by_row() {
+    rejecting(&input("day\n01/02/2024\n2024-03-04\n"), "steps: [sort: day]").stops(&["day or the month first"]);
+}
+
+#[test]
+fn rejects_have_a_ceiling() {
+    let dir = |bad: usize| input(format!("n\n{}{}", "1\n".repeat(200 - bad), "x\n".repeat(bad)));
+    let cast = "steps: [cast: { n: integer }]";
+    rejecting(&dir(20), cast).ok();
+    let too_many = dir(21);
+    rejecting(&too_many, cast).stops(&["21 of 200 rows would be rejected, more than 10%", "line 181", "max_rejected"]);
+    assert_eq!(too_many.list(""), ["in.csv", "job.yaml"]);
+    rejecting(&too_many, &format!("max_rejected: 10.5%, {cast}")).ok();
+    rejecting(&dir(3), &format!("max_rejected: 0.01, {cast}")).stops(&["more than 1%"]);
+    rejecting(&input("n\nx\n"), cast).stops(&["1 of 1 row"]);
+}
