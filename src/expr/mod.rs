@@ -56,7 +56,8 @@ pub fn apply(sql: &str, table: Table, work: impl Fn(&Table, &Expr) -> Result<Tab
             return error;
         }
         let error = blame(sql, error, table.rows(), attempt, |row| Ok(table.place_of(row)?.to_string()));
-        let is_by_row = expr.into_iter().all(|node| !matches!(node, Expr::Agg(_) | Expr::Len));
+        // Without a rejected row, its neighbours would fail in its place.
+        let is_by_row = windows.is_empty() && expr.into_iter().all(|node| !matches!(node, Expr::Agg(_) | Expr::Len));
         let mut bad = Vec::new();
         if is_by_row
             && table.is_numbered()

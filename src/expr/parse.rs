@@ -101,6 +101,7 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
         CompoundIdentifier(parts) => {
             format!("\"{}\"", parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join("."))
         }
+        Tuple(_) => return ControlFlow::Break("values cannot be listed in brackets here".to_owned()),
         // As comparisons, the items meet the column's type by the same rules as everywhere.
         InList { expr, list, negated } if !list.is_empty() => {
             let any = equals_any(expr, list);

@@ -68,14 +68,14 @@ pub(super) fn of_column(
     let is_amount = |text: &str| {
         let is_code = text.starts_with(['0', '+']) && text[1..].starts_with(|c: char| c.is_ascii_digit());
         let is_dressed = |amount: Amount| !amount.currency.is_empty() || text.contains([',', '(']);
-        Plain::parse(text).is_some() || !is_code && Amount::parse(text).is_some_and(is_dressed)
+        text == "-" || Plain::parse(text).is_some() || !is_code && Amount::parse(text).is_some_and(is_dressed)
     };
     let is_epoch = |text: &str| matches!(text.len(), 10 | 13 | 16 | 19) && text.starts_with('1');
     let is_named_as_time =
         ["time", "date", "_at", "_ts"].iter().any(|word| format!("_{}", name.to_lowercase()).contains(word));
     let parser: Option<(&str, Box<dyn Step>)> = if dtype.is_string() && mostly(&is_date) {
         Some(("dates as text", Box::new(ParseTime { columns, ..Default::default() })))
-    } else if dtype.is_string() && mostly(&is_amount) {
+    } else if dtype.is_string() && mostly(&is_amount) && !mostly(&|text| text == "-") {
         Some(("numbers as text", Box::new(ParseMoney { columns, ..Default::default() })))
     } else if dtype.is_integer() && is_named_as_time && mostly(&is_epoch) {
         Some(("times as numbers", Box::new(ParseTime { columns, ..Default::default() })))

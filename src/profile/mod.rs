@@ -64,9 +64,9 @@ pub fn profile(read: &Read, options: &RunOptions) -> Result<Profile> {
     for name in table.names() {
         let mut described = describe(&table.clone().select(&[name])?, name, &context)?;
         let lacking = partial.iter().filter(|(partial, _)| partial == name);
+        described.findings.iter_mut().for_each(|finding| finding.is_safe &= lacking.clone().next().is_none());
         described.findings.extend(
-            lacking
-                .map(|(_, file)| Finding::plain(format!("{file} has no such column; `aliases` lists other headings"))),
+            lacking.map(|(_, file)| Finding::plain(format!("is not in {file}; `aliases` lists other headings"))),
         );
         columns.push(described);
     }

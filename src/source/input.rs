@@ -64,7 +64,7 @@ impl Input {
         ZipArchive::new(BufReader::new(self.open()?)).map_err(|cause| self.damaged(cause))
     }
 
-    /// By name. Where there are tables, notes in `.txt` files are not among them.
+    /// By name. A README is no table.
     fn members(&self, stated: Option<Format>, context: &Context) -> Result<Vec<Self>> {
         let (mut archive, mut members) = (self.archive()?, Vec::new());
         check_expansion(&self.name, &mut archive)?;
@@ -79,7 +79,13 @@ impl Input {
         members.sort_by(|a, b| a.name.cmp(&b.name));
         let rank = |member: &Self| match Format::of(Path::new(&member.name), None) {
             Ok(format) if stated.is_some_and(|stated| stated != format) => 0,
-            Ok(_) => 3 - u8::from(member.name.to_lowercase().ends_with(".txt")),
+            Ok(_) => {
+                3 - u8::from(
+                    ["readme", "licen", "notes.txt"]
+                        .iter()
+                        .any(|word| member.name[self.name.len()..].to_lowercase().contains(word)),
+                )
+            }
             Err(_) => u8::from(stated.is_some()),
         };
         let best = members.iter().map(rank).max().filter(|&best| best > 0).ok_or_else(|| {
@@ -95,14 +101,14 @@ impl Input {
         self.archive().map_or(Ok(()), |mut archive| check_expansion(&self.name, &mut archive))
     }
 
-    /// Whether any sheet of a workbook in a zip has this text in its XML. Far faster than parsing it.
-    pub fn sheets_mention(&self, text: &str) -> bool {
+    /// Whether any such part of a workbook in a zip has this text in its XML. Far faster than parsing it.
+    pub fn mentions(&self, part: &str, text: &str) -> bool {
         let Ok(mut archive) = self.archive() else { return false };
         let finder = memchr::memmem::Finder::new(text);
         (0..archive.len()).any(|at| {
             let Ok(mut member) = archive.by_index(at) else { return false };
-            let (is_sheet, mut block) = (member.name().is_ok_and(|name| name.contains("sheet")), Vec::new());
-            while is_sheet && (&mut member).take(1 << 18).read_to_end(&mut block).is_ok_and(|count| count > 0) {
+            let (is_wanted, mut block) = (member.name().is_ok_and(|name| name.contains(part)), Vec::new());
+            while is_wanted && (&mut member).take(1 << 18).read_to_end(&mut block).is_ok_and(|count| count > 0) {
                 if finder.find(&block).is_some() {
                     return true;
                 }

@@ -5,7 +5,7 @@ use polars::prelude::*;
 use super::Read;
 use crate::names::quoted;
 use crate::value::{Amount, Conversion, Number, Plain, Reading, Time};
-use crate::{BadValues, ColumnType, Context, Result, Table};
+use crate::{BadValues, ColumnType, Context, Mark, Result, Table};
 
 /// Types the columns of text whose type is not stated, where every value is a boolean, a time, or a
 /// number that has an exponent or grouped digits.
@@ -39,8 +39,15 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
             } else {
                 exact
             }
-        } else if all_are(&is_bare_amount)? && !all_are(&|text| !is_grouped_or_bracketed(text))? {
-            Conversion::to(ColumnType::Decimal, &table, name)?
+        } else if all_are(&is_bare_amount)? {
+            let allows_commas = table.traits.convention(name).points_may_group;
+            let has_comma =
+                |text: &str| allows_commas && Plain::parse(text).is_some_and(|plain| plain.mark == Some(Mark::Comma));
+            let conversion = Conversion::to(ColumnType::Decimal, &table, name)?;
+            if !conversion.is_unsettled && all_are(&|text| !is_grouped_or_bracketed(text) && !has_comma(text))? {
+                continue;
+            }
+            conversion
         } else {
             continue;
         };

@@ -65,7 +65,8 @@ impl Visitor for TableFinder {
 
     fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
         let names = query.with.iter().flat_map(|with| &with.cte_tables).map(|table| fold(&plain(&table.alias.name)));
-        self.common.push((names.collect(), 0));
+        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+        self.common.push((names.collect(), if is_recursive { usize::MAX / 2 } else { 0 }));
         ControlFlow::Continue(())
     }
 

@@ -12,7 +12,7 @@ use crate::step::{Aggregate, Dedupe, Derive, Filter};
 use crate::{Error, Result, Step, Table};
 
 const AGGREGATES: &str = "count sum avg min max median first last stddev stddev_samp stdev stdev_samp variance var var_samp \
-    array_agg string_agg listagg quantile_cont quantile_disc corr covar covar_pop covar_samp";
+    array_agg string_agg listagg quantile_cont quantile_disc corr covar covar_pop covar_samp bool_and bool_or any_value mode";
 
 /// A column of the result, with its name.
 type Output = (String, ast::Expr);

@@ -124,12 +124,16 @@ fn pairs_of(table: &Table) -> Result<Vec<(String, String)>> {
 
 impl CleanText {
     fn replacements(&self) -> Result<Vec<(Regex, String)>> {
-        // To the library, `$1st` would be a group of that name, and so nothing.
-        let numbered = regex(r"\$(\$|\d+)")?;
-        let braced =
-            |group: &regex::Captures| if &group[1] == "$" { "$$".to_owned() } else { format!("${{{}}}", &group[1]) };
+        // The library would drop `$USD`, `$1st` or `$5` as groups that do not exist.
+        let dollars = regex(r"\$(\d*)")?;
         let compile = |(pattern, text): (&String, &String)| {
-            Ok((regex(pattern)?, numbered.replace_all(text, braced).into_owned()))
+            let pattern = regex(pattern)?;
+            let braced = |dollar: &regex::Captures| match dollar[1].parse::<usize>() {
+                Ok(group) if group < pattern.captures_len() => format!("${{{group}}}"),
+                _ => format!("$${}", &dollar[1]),
+            };
+            let text = dollars.replace_all(text, braced).into_owned();
+            Ok((pattern, text))
         };
         Error::all(self.replace.iter().map(compile))
     }

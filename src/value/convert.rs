@@ -127,9 +127,15 @@ impl Conversion {
                     Some(number.trimmed()).filter(|number| number.places == 0)?.digits.try_into().ok()
                 })
             }),
-            ColumnType::Float => source.simple::<Float64Type, _>("a number", move |text| {
+            ColumnType::Float => source.simple::<Float64Type, _>("a number that a float holds", move |text| {
                 let grouped = || bare_amount(text, mark)?.value(mark)?.to_string().parse().ok();
-                pointed(text, mark).and_then(|text| text.parse::<f64>().ok()).or_else(grouped)
+                let float = pointed(text, mark).and_then(|text| text.parse::<f64>().ok()).or_else(grouped)?;
+                // A whole number is an id or a count, whose last digits matter.
+                let whole = (text.len() > 15)
+                    .then(|| Number::parse(text))
+                    .flatten()
+                    .filter(|_| !text.contains(['.', 'e', 'E']));
+                whole.is_none_or(|whole| whole.is_float(float) || whole.digits == float as i128).then_some(float)
             }),
             ColumnType::Boolean => source.simple::<BooleanType, _>("true or false", |text| {
                 let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));

@@ -62,6 +62,21 @@ impl Conversion {
             let remedy = "set `dates: dmy` or `dates: mdy` where the table is read";
             return Ok(source.unsettled(seen, "could have the day or the month first", remedy));
         }
+        if rules.style.order.is_none() && !seen.bad.is_empty() {
+            let has_short_year = |text: &str| {
+                let parses = |order| Time::parse(text, DateStyle { order, ..rules.style }, false).is_some();
+                !parses(None) && (parses(Some(DateOrder::Dmy)) || parses(Some(DateOrder::Mdy)))
+            };
+            let open = source.survey(|text, _, _| (!has_short_year(text)).then_some(()))?.bad;
+            if !open.is_empty() {
+                let remedy = "set `dates` to dmy, mdy or ymd where the table is read";
+                return Ok(source.unsettled(
+                    Seen { open, ..seen },
+                    "has a two-digit year, which needs `dates`",
+                    remedy,
+                ));
+            }
+        }
         if let (None, [false, true]) = (rules.style.calendar, seen.eras) {
             let open = source.survey(|text, _, _| rules.read(text).is_none().then_some(()))?.bad;
             let remedy = "set `calendar: buddhist` or `calendar: gregorian` where the table is read";
@@ -71,12 +86,8 @@ impl Conversion {
         rules.zone = rules.zone.filter(|_| !is_date);
         let mut problem = if is_date { "is not a date" } else { "is not a date and time" }.to_owned();
         let mut remedy = match rules.epoch {
-            Some(_) => {
-                "correct it, or list it under `nulls`; two-digit years need `dates`, and numbers may need `unit`"
-            }
-            None => {
-                "correct it, or list it under `nulls`; two-digit years need `dates`, and numbers a `parse_time` step"
-            }
+            Some(_) => "correct it, or list it under `nulls`; numbers may need `unit`",
+            None => "correct it, or list it under `nulls`; numbers need a `parse_time` step",
         };
         if let Some(zone) = rules.zone {
             let bad = source.survey(|text, _, _| rules.resolve(text, order).map(drop))?.bad;

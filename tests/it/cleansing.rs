@@ -5,6 +5,7 @@ fn cast_changes_no_value() {
     let dir = input("a,b,c,d\n1.0,yes,007,\"1,200.00\"\n2.0,N,8,5\n");
     dir.steps(&["cast: { a: integer, b: boolean, c: integer, d: integer }"])
         .prints("a,b,c,d\n1,true,7,1200\n2,false,8,5\n");
+    input("a\n9007199254740993\n").steps(&["cast: { a: float }"]).stops(&["that a float holds"]);
     input("a\n1\n2.5\n").steps(&["cast: { a: integer }"]).stops(&["line 3", "`2.5` is not a whole number"]);
     input("a\n2024-01-31 10:00\n").steps(&["cast: { a: date }"]).stops(&["line 2", "is not a date"]);
     input("a;b\n2,5;x\n")
@@ -22,6 +23,7 @@ fn clean_text_takes_its_options_in_order() {
         .says(&["2 cells changed"]);
     clean("1,ＡＢ１\n", "form: nfkc, case: lower").prints("t\nab1\n");
     clean("1,no. 21\n", r"replace: { '^no\. (\d+)': '$1st' }").prints("t\n21st\n");
+    clean("1,x y\n", "replace: { x: $USD, y: US$5 }").prints("t\n$USD US$5\n");
     clean("1,usd\n2,us$\n3,Euro\n", "synonyms: { USD: [US$] }").prints("t\nUSD\nUSD\nEuro\n");
     clean("1,x\n", "synonyms: { A: x, B: X }").refuses(&["would become both"]);
     clean("1,x\n", "replace: { '(': x }").refuses(&["not a regular expression"]);

@@ -107,6 +107,11 @@ fn json_in_any_layout_gives_the_same_table() {
     for (name, text) in layouts {
         json(name, &text).prints("id,at.city,tags,paid\n1,Oslo,\"[1,\"\"a b\"\"]\",\n12345678901234567890123,,,0.10\n");
     }
+    json("in.jsonl", r#"{"a": NaN, "b": -Infinity, "c": "NaN"}"#).prints("a,b,c\n,-inf,NaN\n");
+    let pages = Workdir::new()
+        .with("1.json", r#"{"page": {"data": [{"a": ""}, {}]}}"#)
+        .with("2.json", r#"{"page": {"data": []}}"#);
+    pages.run("convert *.json - --to jsonl").prints("{\"a\":\"\"}\n{\"a\":null}\n");
     json("in.json", "[[1, \"a\"], [2, \"b\"]]").prints("column_1,column_2\n1,a\n2,b\n");
 }
 

@@ -17,6 +17,8 @@ fn what_is_no_data_is_skipped_and_noted() {
             "line 4: skipped a row of totals",
         ),
         ("item,kg,price\ntea,1,2.50\nrice,2,3.25\n,,\nSource: the shop,,\n", "line 5: skipped 1 note"),
+        ("item,kg,price\n,-,$\ntea,1,2.50\nrice,2,3.25\n", "row of units"),
+        ("item,kg,price\ntea,1,2.50\nSubtotal,1,2.50\nrice,2,3.25\nSubtotal,2,3.25\nTotal,3,5.75\n", "2 subtotals"),
         ("item^kg^price\ntea^1^2.50\nrice^2^3.25\n", "separated by `^`"),
     ];
     for (text, note) in cases {
@@ -27,8 +29,16 @@ fn what_is_no_data_is_skipped_and_noted() {
 
 #[test]
 fn a_title_is_never_taken_for_the_headings() {
+    converted("Company:,Acme\nPeriod:,January\n\nacct,amt\na,1\n", "").prints("acct,amt\na,1\n");
     converted("Sales,,\nshop,2023,2024\nA,1,2\n", "").prints("shop,2023,2024\nA,1,2\n");
     converted("Sales,,\nshop,2023-01-31,2023-02-28\nA,1,2\n", "").stops(&["`header`", "perhaps 2"]);
+    converted("Notes,,,,\n\nplace,1995,,,\nA,1,2000,2001,2002\nB,2,3,4,5\n", "").stops(&["`header`"]);
+}
+
+#[test]
+fn a_last_line_like_those_above_it_is_no_total() {
+    let text = "voucher,amt\nV1,10\n,20\n,30\n";
+    converted(text, "").prints(text);
 }
 
 #[test]

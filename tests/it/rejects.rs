@@ -25,6 +25,11 @@ fn an_ambiguous_column_is_not_rejected_row_by_row() {
 }
 
 #[test]
+fn a_window_does_not_reject_row_after_row() {
+    rejecting(&input("v\n2\n0\n4\n8\n"), "steps: [derive: { x: v / lag(v) }]").stops(&["line 4", "NULLIF"]);
+}
+
+#[test]
 fn rejects_have_a_ceiling() {
     let dir = |bad: usize| input(format!("n\n{}{}", "1\n".repeat(200 - bad), "x\n".repeat(bad)));
     let cast = "steps: [cast: { n: integer }]";

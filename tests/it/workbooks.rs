@@ -81,6 +81,7 @@ fn late_text_among_numbers_is_an_amount_or_makes_the_column_text() {
 
 #[test]
 fn number_cells_say_nothing_of_how_text_cells_are_typed() {
+    converted(&["id|amount", "1|2,5", "2|1.200,50"]).prints("id,amount\n1,2.50\n2,1200.50\n");
     let rows = ["id|amount", "1|2.5", "2|'1.250"];
     with_steps(&rows, "parse_money: amount").stops(&["row 3", "`1.250`", "decimal"]);
     with_book([sheet(&rows)])
@@ -105,6 +106,28 @@ fn merged_cells_serve_each_of_their_rows_and_headings_may_span_two() {
     }
     let ran = with_book([merged]).run("convert in.xlsx -");
     ran.prints("Voucher,Amount Debit,Amount Credit\nV1,10,\nV1,,10\nV2,5,5\n").says(&["merged cells of `Voucher`"]);
+}
+
+#[test]
+fn a_merged_number_repeats_only_if_it_is_an_id() {
+    let mut merged = sheet(&["Voucher No|Line|Invoice total", "|a", "|b"]);
+    for (column, number) in [(0, 7), (2, 100)] {
+        merged.merge_range(1, column, 2, column, "", &Format::new()).unwrap().write(1, column, number).unwrap();
+    }
+    with_book([merged])
+        .run("convert in.xlsx -")
+        .prints("Voucher No,Line,Invoice total\n7,a,100\n7,b,\n")
+        .says(&["first row alone"]);
+}
+
+#[test]
+fn padded_codes_keep_their_zeros_and_a_librarys_zero_is_no_result() {
+    let mut codes = sheet(&["code|twice", "|1"]);
+    codes.write_with_format(1, 0, 42, &Format::new().set_num_format("00000")).unwrap();
+    with_book([codes]).run("convert in.xlsx -").prints("code,twice\n00042,1\n");
+    let mut uncomputed = sheet(&["n|twice", "2"]);
+    uncomputed.write_formula(1, 1, "=A2*2").unwrap();
+    with_book([uncomputed]).run("convert in.xlsx -").stops(&["row 2", "no stored result"]);
 }
 
 #[test]

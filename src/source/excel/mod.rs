@@ -2,6 +2,7 @@
 
 mod sheet;
 mod text;
+mod xlsx;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -15,9 +16,6 @@ use super::input::Input;
 use crate::names::{as_strs, fold, listed, quoted};
 use crate::table::Origin;
 use crate::{Error, Result};
-
-/// Excel's own date formats for Thai, which calamine takes for numbers.
-const THAI_DATE_FORMATS: std::ops::RangeInclusive<u32> = 71..=81;
 
 /// A cell's row and column, from 0.
 type Position = (u32, u32);
@@ -46,6 +44,7 @@ pub(super) fn sheet_names(file: &Input) -> Result<Vec<String>> {
 struct Workbook<'a> {
     file: &'a Input,
     sheets: Sheets<BufReader<File>>,
+    formulas: xlsx::Formulas,
 }
 
 fn unreadable(file: &Input, cause: impl std::fmt::Display) -> Error {
@@ -60,7 +59,7 @@ impl<'a> Workbook<'a> {
             // A new workbook is often saved under the old extension.
             calamine::open_workbook(&file.path).map(Sheets::Xlsx).map_err(|_: calamine::XlsxError| cause)
         });
-        Ok(Self { file, sheets: sheets.map_err(|cause| unreadable(file, cause))? })
+        Ok(Self { file, formulas: Default::default(), sheets: sheets.map_err(|cause| unreadable(file, cause))? })
     }
 
     fn names(&self, is_wanted: impl Fn(SheetVisible) -> bool) -> Vec<String> {
@@ -115,7 +114,10 @@ impl<'a> Workbook<'a> {
             let has_gaps = sheet.has_gaps();
             (outcome.and_then(|()| sheet.finish()), has_gaps)
         };
-        let (scanned, has_gaps) = read(self, Vec::new());
+        let (mut scanned, has_gaps) = read(self, Vec::new());
+        if self.formulas.come_to_doubt_zeros(self.file) {
+            scanned = read(self, Vec::new()).0;
+        }
         if scanned.is_ok() && !has_gaps {
             return scanned;
         }
@@ -130,7 +132,7 @@ impl<'a> Workbook<'a> {
     fn merges(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         let file = self.file;
         match &mut self.sheets {
-            Sheets::Xlsx(book) if file.sheets_mention("mergeCell") => {
+            Sheets::Xlsx(book) if file.mentions("sheet", "mergeCell") => {
                 book.merge_cells_by_sheet_name(name).map_err(|cause| unreadable(file, cause))
             }
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(|cause| unreadable(file, cause)),
@@ -142,39 +144,7 @@ impl<'a> Workbook<'a> {
     fn cells(&mut self, name: &str, on_cell: OnCell) -> Result<()> {
         let file = self.file;
         match &mut self.sheets {
-            Sheets::Xlsx(book) => {
-                let is_1904 = book.has_1904_epoch();
-                let mut cells = book.worksheet_cells_reader(name).map_err(|cause| unreadable(file, cause))?;
-                let is_thai_date = |style: &calamine::Style| {
-                    let format = style.number_format.as_ref().filter(|format| format.format_code == "General");
-                    format.and_then(|format| format.format_id).is_some_and(|id| THAI_DATE_FORMATS.contains(&id))
-                };
-                let thai_dates: Vec<_> = cells.styles().iter().map(is_thai_date).collect();
-                if thai_dates.contains(&true) {
-                    while let Some((cell, style)) =
-                        cells.next_cell_with_style_id().map_err(|cause| unreadable(file, cause))?
-                    {
-                        let date = match cell.get_value() {
-                            &DataRef::Float(days) if thai_dates.get(style) == Some(&true) => {
-                                Some(text::date(days, is_1904))
-                            }
-                            _ => None,
-                        };
-                        if !on_cell(cell.get_position(), date.as_ref().or(Some(cell.get_value())))? {
-                            break;
-                        }
-                    }
-                    return Ok(());
-                }
-                while let Some(cell) =
-                    cells.next_cell_with_formula_metadata().map_err(|cause| unreadable(file, cause))?
-                {
-                    let is_uncomputed = cell.formula.is_some() && matches!(cell.value, DataRef::Empty);
-                    if !on_cell(cell.pos, (!is_uncomputed).then_some(&cell.value))? {
-                        break;
-                    }
-                }
-            }
+            Sheets::Xlsx(book) => xlsx::cells(book, name, file, &mut self.formulas, on_cell)?,
             Sheets::Xlsb(book) => {
                 let mut cells = book.worksheet_cells_reader(name).map_err(|cause| unreadable(file, cause))?;
                 while let Some(cell) = cells.next_cell().map_err(|cause| unreadable(file, cause))? {

@@ -1,6 +1,6 @@
 //! Gathers a sheet's cells into chunks of rows, with its merged cells filled in.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use calamine::{DataRef, Dimensions};
 
@@ -11,6 +11,7 @@ use crate::source::grid::layout::{Layout, MAX_COLUMNS, Top};
 use crate::source::grid::scan::{Chunk, Pass, Scan, Scanned};
 use crate::source::grid::{Marks, Rules, UNCOMPUTED};
 use crate::table::Origin;
+use crate::value::Amount;
 use crate::{Error, Mark, Result};
 
 /// A chunk ends at this many cells or bytes, except that the first takes in the most rows that `header` can skip.
@@ -34,7 +35,10 @@ pub struct Sheet<'a> {
     /// Each merged range by its first cell, and for each column the last row and the text that it repeats.
     merges: HashMap<Position, Position>,
     repeats: BTreeMap<u32, (u32, String)>,
-    repeated_columns: BTreeSet<usize>,
+    /// The column and the place in the chunk of each repeat of a number, which stays only if it is an id.
+    repeated_numbers: Vec<(usize, usize)>,
+    /// For each column with merged cells, whether they are repeated.
+    merged_columns: BTreeMap<usize, bool>,
     /// The fewest and the most filled cells that a row has had, and those of this row.
     fewest: usize,
     most: usize,
@@ -55,7 +59,8 @@ impl<'a> Sheet<'a> {
             marks: Vec::new(),
             merges: merges.into_iter().map(|merge| (merge.start, merge.end)).collect(),
             repeats: BTreeMap::new(),
-            repeated_columns: BTreeSet::new(),
+            repeated_numbers: Vec::new(),
+            merged_columns: BTreeMap::new(),
             fewest: usize::MAX,
             most: 0,
             filled: 0,
@@ -138,7 +143,10 @@ impl<'a> Sheet<'a> {
                 let start = self.cells.others.len();
                 self.cells.others.push_str(text);
                 self.place(column, start);
-                self.repeated_columns.insert(column as usize);
+                self.merged_columns.entry(column as usize).or_insert(true);
+                if Amount::parse(text).is_some() && !text.starts_with("00") {
+                    self.repeated_numbers.push((column as usize, self.row_start + column as usize));
+                }
             }
         }
         self.repeats = repeats;
@@ -152,6 +160,12 @@ impl<'a> Sheet<'a> {
             let names = from_headings(as_strs(&layout.headings));
             rows_above = layout.rows_above;
             self.scan = Some((Scan::new(self.pass, self.origin.clone(), layout, rules), names));
+        }
+        for (column, cell) in self.repeated_numbers.drain(..) {
+            if !self.scan.as_ref().and_then(|(_, names)| names.get(column)).is_some_and(|name| names_an_id(name)) {
+                self.cells.ranges[cell] = (0, 0);
+                self.merged_columns.insert(column, false);
+            }
         }
         let (at, Cells { rows, .. }) = (self.chunks.len(), &self.cells);
         let scan = self.scan.as_ref().map(|(scan, _)| scan).filter(|scan| scan.wants(at));
@@ -203,15 +217,31 @@ impl<'a> Sheet<'a> {
         self.end_chunk()?;
         let Some((scan, names)) = self.scan else { unreachable!("a chunk has ended") };
         let mut scanned = Scanned { marks: self.marks, ..scan.finish(self.chunks, 1)? };
-        let repeated: Vec<_> =
-            self.repeated_columns.iter().filter_map(|&at| names.get(at)).map(String::as_str).collect();
-        if !repeated.is_empty() {
-            scanned.notes.push(format!(
-                "{}: merged cells of {} count for each of their rows",
-                self.origin,
-                listed(&repeated)
-            ));
+        let outcomes = [
+            (true, "count for each of their rows"),
+            (false, "may be amounts, so they count for their first row alone"),
+        ];
+        for (is_repeated, outcome) in outcomes {
+            let columns = self.merged_columns.iter().filter(|(_, ours)| **ours == is_repeated);
+            let columns: Vec<_> = columns.filter_map(|(&at, _)| names.get(at)).map(String::as_str).collect();
+            if !columns.is_empty() {
+                scanned.notes.push(format!("{}: merged cells of {} {outcome}", self.origin, listed(&columns)));
+            }
         }
         Ok(scanned)
     }
+}
+
+/// Whether a heading says that its numbers name something. An amount that is repeated would count twice.
+fn names_an_id(heading: &str) -> bool {
+    const WORDS: &str = "no nr num number id code ref voucher entry journal je doc document invoice order batch account year month period";
+    const SIGNS: [&str; 12] = ["#", "№", "号", "號", "码", "碼", "科目", "年", "月", "เลขที่", "num", "nummer"];
+    const AMOUNTS: [&str; 9] = ["amount", "total", "value", "balance", "sum", "额", "額", "计", "計"];
+    let heading = heading.to_lowercase();
+    let is_word = |word: &str| {
+        WORDS.split(' ').any(|ours| word.strip_prefix(ours).is_some_and(|rest| ["", "no", "id"].contains(&rest)))
+    };
+    let has_sign =
+        heading.split(|c: char| !c.is_alphanumeric()).any(is_word) || SIGNS.iter().any(|sign| heading.contains(sign));
+    has_sign && !AMOUNTS.iter().any(|word| heading.contains(word))
 }

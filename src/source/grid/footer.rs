@@ -44,6 +44,21 @@ fn is_label(cell: &str) -> bool {
         || !label.is_ascii() && LABELS.contains(&label.replace([' ', '\u{3000}'], "").as_str())
 }
 
+/// A row with a label that no data has, and else amounts alone.
+#[inline]
+pub fn is_subtotal(cells: &Cells, row: &Row) -> bool {
+    const LABELS: [&str; 9] =
+        ["subtotal", "sub-total", "sub total", "sous-total", "zwischensumme", "小计", "小計", "本月合计", "本年累计"];
+    let mut filled = cells.filled(row);
+    let Some(first) = filled.next().filter(|first| matches!(first.as_bytes()[0] | 0x20, b's' | b'z' | 0xe5 | 0xe6))
+    else {
+        return false;
+    };
+    LABELS.iter().any(|label| label.eq_ignore_ascii_case(first.trim_end_matches(':')))
+        && filled.all(|cell| cell == UNCOMPUTED || Amount::parse(cell).is_some())
+        && cells.filled(row).nth(1).is_some()
+}
+
 /// A row that may be below the data.
 pub enum Ending {
     Totals(Totals),
@@ -65,7 +80,10 @@ pub fn endings(cells: &Cells, rows: &[Row], width: usize) -> Vec<Ending> {
             endings.push(Ending::Note { follows_gap: previous < row.line });
         } else {
             let fits = row.width as usize == width || cells.text.is_empty();
-            endings.extend(Totals::of(&cells.of(row)).filter(|_| fits).map(Ending::Totals));
+            // Where the row above starts with a blank too, that is how the table's rows are.
+            let is_usual = at > 0 && Totals::of(&cells.of(&rows[at - 1])).is_some_and(|above| !above.is_labelled);
+            let totals = Totals::of(&cells.of(row)).filter(|totals| fits && (totals.is_labelled || !is_usual));
+            endings.extend(totals.map(Ending::Totals));
             break;
         }
     }

@@ -7,13 +7,15 @@ use super::Header;
 use super::cells::{Cells, Row};
 use crate::names::{counted, quoted};
 use crate::table::Origin;
-use crate::value::{Amount, Time};
+use crate::value::{Amount, Time, is_currency};
 use crate::{Error, Result};
 
 /// Headings are looked for in this many rows.
 pub const TOP_ROWS: usize = 40;
 
 pub const MAX_COLUMNS: usize = 16_384;
+
+const UNITS: &str = "% pcs units kg g mg t lb l ml m cm mm km m² m³ s min h days years °c °f kwh";
 
 #[derive(Default)]
 pub struct Layout {
@@ -27,6 +29,10 @@ pub struct Layout {
 /// Whether a cell holds a number or a date, as few headings do.
 pub fn is_value(cell: &str) -> bool {
     Amount::parse(cell).is_some() || Time::parse(cell, None, false).is_some()
+}
+
+fn is_year(cell: &str) -> bool {
+    cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year))
 }
 
 /// The rows from a table's first on.
@@ -43,7 +49,7 @@ impl<'a> Top<'a> {
         let (above, rows) = rows.split_at(match header {
             Some(Header::Line(line)) => rows.partition_point(|row| (row.line as usize) < line - 1),
             Some(Header::None) => 0,
-            None => all.below_title().unwrap_or(0),
+            None => all.below_title().or_else(|| all.below_labels()).unwrap_or(0),
         });
         Self { rows, above, ..all }
     }
@@ -71,7 +77,11 @@ impl<'a> Top<'a> {
         }
         let has_headings = match self.header {
             Some(header) => header != Header::None,
-            None => !self.cells.filled(first).all(is_value),
+            None => {
+                let are_years = self.cells.get(first, 0).is_empty() && self.cells.filled(first).all(is_year);
+                !self.cells.filled(first).all(is_value)
+                    || are_years && self.rows.get(1).is_some_and(|row| self.filled(row) > self.filled(first))
+            }
         };
         if !has_headings && self.header.is_none() {
             notes.push(format!("{origin}: the first {unit} holds values, not headings; `header: 1` overrides this"));
@@ -92,7 +102,6 @@ impl<'a> Top<'a> {
 
     /// A year may head a column, but not the first.
     fn could_be_headings(&self, row: &Row) -> bool {
-        let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
         self.cells.filled(row).enumerate().all(|(at, cell)| !is_value(cell) || at > 0 && is_year(cell))
     }
 
@@ -119,10 +128,20 @@ impl<'a> Top<'a> {
         (are_titles && is_table && headings.width > 1 && self.could_be_headings(headings)).then_some(at)
     }
 
+    /// The first row after a block such as `Company:,Acme` and an empty row.
+    fn below_labels(&self) -> Option<usize> {
+        let is_labelled = |row: &&Row| self.cells.filled(row).next().is_some_and(|cell| cell.ends_with([':', '：']));
+        let at = self.rows.iter().take_while(is_labelled).count();
+        (self.cells.line_after(&self.rows[at.checked_sub(1)?]) < self.rows.get(at)?.line).then_some(at)
+    }
+
     /// The line where a table seems to start below a block of notes, though no headings show there.
     fn table_below_notes(&self) -> Option<u32> {
         let rows = self.rows;
         let widest = rows.iter().map(|row| self.filled(row)).max()?;
+        if !self.above.is_empty() && 2 * self.filled(&rows[0]) < widest {
+            return Some(rows[0].line + 1);
+        }
         let notes = rows.iter().take_while(|row| 2 * self.filled(row) < widest).count();
         let after_gap = rows[..=notes].windows(2).rfind(|pair| self.cells.line_after(&pair[0]) < pair[1].line);
         let is_title = notes > 0 && self.filled(&rows[0]) == 1 && !self.cells.filled(&rows[0]).any(is_value);
@@ -131,20 +150,21 @@ impl<'a> Top<'a> {
         after_gap.map(|pair| &pair[1]).or((is_title && is_padded).then(|| &rows[notes])).map(|row| row.line + 1)
     }
 
-    /// The row below the headings, if it holds nothing but units such as `(kg)` or `EUR`, and one at least
-    /// stands above numbers alone.
+    /// The row below the headings, if it holds nothing but units such as `(kg)` or `EUR`.
     fn units(&self) -> Option<&Row> {
         let [_, units, below @ ..] = self.rows else { return None };
         let is_unit = |cell: &str| {
             let is_bracketed = cell.starts_with(['(', '[', '（']) && cell.ends_with([')', ']', '）']);
-            !is_value(cell) && (is_bracketed || cell == "%" || crate::value::is_currency(cell))
+            is_bracketed && !is_value(cell)
+                || is_currency(cell)
+                || UNITS.split(' ').any(|unit| unit == cell.to_lowercase())
         };
         let is_above_numbers = |at: usize| {
             let mut cells =
                 below.iter().take(TOP_ROWS).map(|row| self.cells.get(row, at)).filter(|cell| !cell.is_empty());
-            !self.cells.get(units, at).is_empty() && cells.next().is_some_and(is_value) && cells.all(is_value)
+            is_unit(self.cells.get(units, at)) && cells.next().is_some_and(is_value) && cells.all(is_value)
         };
-        let is_units = self.cells.filled(units).all(is_unit) && (0..units.width as usize).any(is_above_numbers);
-        (is_units && self.rows[0].width > 1).then_some(units)
+        let is_units = self.cells.filled(units).all(|cell| is_unit(cell) || cell == "-");
+        (is_units && self.rows[0].width > 1 && (0..units.width as usize).any(is_above_numbers)).then_some(units)
     }
 }

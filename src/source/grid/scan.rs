@@ -58,7 +58,8 @@ pub struct Chunk {
     /// How far the next chunk's line 0 is from this one's.
     pub lines: usize,
     pub fault: Option<Fault>,
-    repeated_headings: usize,
+    /// How many rows repeat the headings, and how many are subtotals.
+    skipped: [usize; 2],
 }
 
 impl From<Fault> for Chunk {
@@ -117,11 +118,14 @@ impl<'a> Scan<'a> {
             None => Vec::from_iter(footer::endings(cells, rows, self.layout.headings.len()).into_iter().map(Some)),
         };
         let (body, tail) = rows.split_at(rows.len() - endings.len());
-        let without_headings: Vec<Row>;
-        let mut data = body;
-        if body.iter().any(|row| self.repeats_headings(cells, row)) {
-            without_headings = body.iter().filter(|row| !self.repeats_headings(cells, row)).copied().collect();
-            data = &without_headings;
+        let is_subtotal = |row: &Row| self.pass.read.footer != Some(Footer(0)) && footer::is_subtotal(cells, row);
+        let is_data = |row: &&Row| !self.repeats_headings(cells, row) && !is_subtotal(row);
+        let rest: Vec<Row>;
+        let (mut data, mut skipped) = (body, [0; 2]);
+        if !body.iter().all(|row| is_data(&row)) {
+            rest = body.iter().filter(is_data).copied().collect();
+            let subtotals = body.iter().filter(|row| is_subtotal(row)).count();
+            (data, skipped) = (&rest, [body.len() - rest.len() - subtotals, subtotals]);
         }
         let groups = std::iter::once((data, None)).chain(tail.chunks(1).zip(endings));
         let part = |(nth, (rows, ending)): (usize, (&[Row], Option<Ending>))| {
@@ -131,7 +135,7 @@ impl<'a> Scan<'a> {
             })
         };
         let parts = groups.filter(|(rows, _)| !rows.is_empty()).enumerate().map(part).collect::<Result<_>>()?;
-        Ok(Chunk { parts, repeated_headings: body.len() - data.len(), ..Chunk::default() })
+        Ok(Chunk { parts, skipped, ..Chunk::default() })
     }
 
     /// As files that were glued together do, and reports that were printed in pages.
@@ -184,18 +188,19 @@ impl<'a> Scan<'a> {
 
     /// Takes the chunks in order. The first has its line 0 at `first_line`.
     pub fn finish(self, chunks: Vec<Chunk>, mut first_line: usize) -> Result<Scanned> {
-        let (mut parts, mut fault, mut repeats) = (Vec::new(), None, 0);
+        let (mut parts, mut fault, mut skipped) = (Vec::new(), None, [0; 2]);
         for chunk in chunks {
             parts.extend(chunk.parts.into_iter().map(|part| Part { first_line, ..part }));
             if let Some(first) = chunk.fault {
                 fault = Some(first.into_error(&self.origin.file, first_line));
                 break;
             }
-            (first_line, repeats) = (first_line + chunk.lines, repeats + chunk.repeated_headings);
+            (first_line, skipped) = (first_line + chunk.lines, [0, 1].map(|at| skipped[at] + chunk.skipped[at]));
         }
         let mut notes = self.layout.notes.clone();
-        if repeats > 0 {
-            notes.push(format!("{}: skipped {} of headings", self.origin, counted(repeats, "further row")));
+        let kinds = [("further row", " of headings"), ("subtotal", "; `footer: 0` keeps such rows")];
+        for (count, (noun, more)) in skipped.into_iter().zip(kinds).filter(|(count, _)| *count > 0) {
+            notes.push(format!("{}: skipped {}{more}", self.origin, counted(count, noun)));
         }
         if let (None, None) = (&fault, self.pass.again) {
             parts.truncate(parts.len().saturating_sub(self.pass.read.footer.map_or(0, |Footer(rows)| rows)));

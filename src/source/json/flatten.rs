@@ -110,8 +110,8 @@ impl<'a> Flattener<'a> {
         self.path.clear();
     }
 
-    /// Adds the last record as a row, unless it has no fields.
-    pub fn keep(&mut self) -> bool {
+    /// Adds the last record as a row, and returns its line.
+    pub fn keep(&mut self, line: u32) -> u32 {
         self.known = self.columns.len();
         for &(at, json) in &self.cells {
             let Values { texts, kinds, .. } = &mut self.columns[at];
@@ -125,19 +125,19 @@ impl<'a> Flattener<'a> {
                 b'[' => compact(json).into(),
                 _ => json.into(),
             };
-            if text.is_empty() || self.read.nulls.iter().any(|null| *null == text) {
+            if self.read.nulls.iter().any(|null| *null == text) {
                 continue;
             }
             let is_number = matches!(json.as_bytes()[0], b'-' | b'0'..=b'9');
             let has_fractions = is_number && json.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
-            kinds.merge(Kinds { has_numbers: is_number, has_fractions, has_others: !is_number });
+            kinds.merge(Kinds { has_numbers: is_number, has_fractions, has_others: !is_number && !text.is_empty() });
             if texts.len() < self.rows {
                 texts.extend_null(self.rows - texts.len());
             }
             texts.push_value(text);
         }
-        self.rows += usize::from(!self.cells.is_empty());
-        !self.cells.is_empty()
+        self.rows += 1;
+        line
     }
 
     pub fn finish(mut self) -> (Vec<Column>, Vec<Kinds>) {

@@ -2,9 +2,13 @@
 
 mod flatten;
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use polars::prelude::*;
 use rayon::prelude::*;
+use regex::Regex;
 use serde_json::value::RawValue;
 
 use self::flatten::{Flattener, Kinds};
@@ -53,7 +57,7 @@ pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table
         };
         let parse = |bytes: Result<Vec<u8>, Fault>| {
             let text = bytes.as_deref().map_err(Fault::clone).and_then(|bytes| decoding.text_of(bytes));
-            let chunk = parse(text.as_ref().map_or("", |text| text), shape, read, context)?;
+            let chunk = parse(&standard(text.as_ref().map_or("", |text| text)), shape, read, context)?;
             Ok(Chunk { fault: text.err().or(chunk.fault), ..chunk })
         };
         let texts = std::iter::from_fn(|| chunks.next(last_end).transpose()).enumerate().par_bridge();
@@ -98,44 +102,66 @@ fn open(chunks: &mut Chunks, read: &Read, file: &Input, context: &Context) -> Re
     let line = 1 + count_lines(&start[..blank]);
     let first_line = start[blank..].split(|&byte| byte == b'\n').next().unwrap_or_default();
     let has_lines = !start[blank + first_line.len()..].trim_ascii().is_empty()
-        && serde_json::from_slice::<&RawValue>(first_line).is_ok();
+        && serde_json::from_str::<&RawValue>(&standard(&String::from_utf8_lossy(first_line))).is_ok();
     if has_lines
-        || file.format == Format::JsonLines && !matches!(first_line.trim_ascii(), b"[" | b"{" | [b'[', b'{', ..])
+        || read.records.is_none()
+            && file.format == Format::JsonLines
+            && !matches!(first_line.trim_ascii(), b"[" | b"{" | [b'[', b'{', ..])
     {
-        return Ok((Shape::Lines, 1));
+        let problem = || {
+            Error::job(format!("{} has a record on each line", file.name)).remedy("remove `records`").about("records")
+        };
+        return read.records.as_ref().map_or(Ok((Shape::Lines, 1)), |_| Err(problem()));
     }
     if start.get(blank) == Some(&b'[') {
         return chunks.skip(blank + 1).map(|()| (Shape::Array, line));
     }
     let (whole, _) = chunks.peek(MAX_ROW_BYTES)?;
-    let fields: IndexMap<String, &RawValue> = serde_json::from_slice(whole).unwrap_or_default();
-    let holds_records = |name: &&str| match &read.records {
-        Some(stated) => stated == name && fields[*name].get().starts_with('['),
-        None => fields[*name].get().strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{')),
-    };
-    let names: Vec<_> = fields.keys().map(String::as_str).collect();
-    let lists: Vec<_> = names.iter().copied().filter(holds_records).collect();
-    let list = match (&lists[..], &read.records) {
-        ([], None) => return Ok((Shape::Values, 1)),
-        ([list], _) => *list,
-        (_, stated) => {
-            let problem = match stated {
-                Some(stated) => format!("{} has no list {}", file.name, quoted(stated)),
-                None => format!("{} has several lists of records", file.name),
-            };
-            let names = listed(if lists.is_empty() { &names } else { &lists });
-            return Err(Error::data(problem).remedy(format!("set `records` to one of {names}")).about("records"));
+    let mut lists = IndexMap::new();
+    if let Ok(object) = serde_json::from_slice::<&RawValue>(whole) {
+        find_lists(object.get(), "", read.records.as_deref(), &mut lists);
+    }
+    let items = match (lists.first(), lists.len(), &read.records) {
+        (None, _, None) => return Ok((Shape::Values, 1)),
+        (Some((name, items)), 1, None) => {
+            context.note(format!("{}: read the records under {}, and nothing beside them", file.name, quoted(name)));
+            *items
+        }
+        (Some((_, items)), _, Some(_)) => *items,
+        (None, _, Some(stated)) => {
+            let problem = Error::data(format!("{} has no list {}", file.name, quoted(stated)));
+            return Err(problem.remedy("name its field, with dots if it is nested").about("records"));
+        }
+        _ => {
+            let names = listed(&lists.keys().map(String::as_str).collect::<Vec<_>>());
+            let problem = Error::data(format!("{} has several lists of records", file.name));
+            return Err(problem.remedy(format!("set `records` to one of {names}")));
         }
     };
-    if read.records.is_none() {
-        context.note(format!("{}: read the records under {}, and nothing beside them", file.name, quoted(list)));
-    }
-    let items = fields[list].get();
     let (start, length) = (items.as_ptr().addr() - whole.as_ptr().addr() + 1, items.len() - 1);
     let line = 1 + count_lines(&whole[..start]);
     chunks.skip(start)?;
     chunks.end_after(length);
     Ok((Shape::Array, line))
+}
+
+/// The lists of records in an object and the objects inside it, by dotted name.
+fn find_lists<'a>(object: &'a str, parent: &str, stated: Option<&str>, lists: &mut IndexMap<String, &'a str>) {
+    const MAX_DEPTH: usize = 4;
+    // The last page of a service's results is empty.
+    const USUAL_NAMES: [&str; 5] = ["data", "results", "items", "records", "rows"];
+    for (field, value) in serde_json::from_str::<IndexMap<String, &RawValue>>(object).unwrap_or_default() {
+        let (name, value) = (format!("{parent}{field}"), value.get());
+        let holds_records =
+            |items: &str| items.starts_with('{') || items == "]" && USUAL_NAMES.contains(&field.as_str());
+        match value.strip_prefix('[').map(str::trim_start) {
+            Some(items) if stated.map_or(holds_records(items), |stated| stated == name) => {
+                _ = lists.insert(name, value)
+            }
+            None if name.matches('.').count() < MAX_DEPTH => find_lists(value, &format!("{name}."), stated, lists),
+            _ => {}
+        }
+    }
 }
 
 /// Where the last whole value of some text ends, given that more text follows.
@@ -165,6 +191,19 @@ fn last_value_end(bytes: &[u8]) -> Option<usize> {
     end
 }
 
+/// Python writes `NaN` and `Infinity`, which JSON lacks.
+fn standard(text: &str) -> Cow<'_, str> {
+    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"|NaN|Infinity"#).ok());
+    let replace = |found: &regex::Captures| match &found[0] {
+        "NaN" => "null".to_owned(),
+        "Infinity" => "1e999".to_owned(),
+        quoted => quoted.to_owned(),
+    };
+    let has_any =
+        ["NaN", "Infinity"].iter().any(|word| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some());
+    if has_any && let Some(words) = &*WORDS { words.replace_all(text, replace) } else { text.into() }
+}
+
 fn after_the_end(line: usize) -> Fault {
     Fault {
         line,
@@ -183,7 +222,7 @@ fn parse(text: &str, shape: Shape, read: &Read, context: &Context) -> Result<Chu
                 _ => Err(flatten::fault(0, "has more than one value")),
             });
             match whole {
-                Ok(()) => lines.extend(flat.keep().then_some(line)),
+                Ok(()) => lines.push(flat.keep(line)),
                 Err(fault) => misfits.push((Fault { line: line as usize, ..fault }, record.to_owned())),
             }
         }
@@ -198,7 +237,7 @@ fn parse(text: &str, shape: Shape, read: &Read, context: &Context) -> Result<Chu
                     closes_array = true;
                     Ok(1)
                 }
-                _ => flat.record(&text[at..]).inspect(|_| lines.extend(flat.keep().then_some(line as u32))),
+                _ => flat.record(&text[at..]).inspect(|_| lines.push(flat.keep(line as u32))),
             };
             match outcome {
                 Ok(length) => at += length,
