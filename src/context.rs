@@ -140,6 +140,10 @@ pub struct Context<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) tables: &'a HashMap<String, Table>,
     pub(crate) on_error: OnError,
+    /// The step is the last of a table that goes to a workbook.
+    pub(crate) is_for_workbook: bool,
+    /// Whether a source's column has any use.
+    pub(crate) reads: &'a (dyn Fn(&str) -> bool + Sync),
     pub(crate) progress: OnProgress<'a>,
     pub(crate) report: Mutex<Report>,
 }
@@ -147,7 +151,16 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// For work outside a table's steps, whose progress and notes nobody hears.
     pub(crate) fn detached(store: &'a Arc<Store>, folder: &'a Path, tables: &'a HashMap<String, Table>) -> Self {
-        Self { store, folder, tables, on_error: OnError::Stop, progress: &|_| (), report: Mutex::default() }
+        Self {
+            store,
+            folder,
+            tables,
+            on_error: OnError::Stop,
+            is_for_workbook: false,
+            reads: &|_| true,
+            progress: &|_| (),
+            report: Mutex::default(),
+        }
     }
 
     /// A finished table, which the step must have listed in [`Step::tables`](crate::Step::tables).

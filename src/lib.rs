@@ -32,6 +32,7 @@
 
 #![deny(unsafe_code)]
 
+mod accounting;
 pub mod consolidate;
 mod context;
 mod error;
@@ -56,7 +57,10 @@ pub use format::{Format, Separator};
 pub use job::{Job, TableSpec, Variables};
 pub use names::printable;
 pub use polars;
-pub use run::{Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, check, explain, preview, run};
+pub use run::{
+    Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, Usage, check, explain, preview, run,
+    scratch_path,
+};
 pub use step::Step;
 pub use table::{Provenance, Table, texts};
 pub use value::{Calendar, ColumnType, DateOrder, Epoch, Mark, Span, Zone, type_name};

@@ -8,6 +8,8 @@ use onefold::matching::{Keep, Metric, Normalize};
 use onefold::step::How;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
+use super::balance::Balancing;
+use super::compare::Comparing;
 use super::files::{Reading, Writing};
 
 /// Folds messy tables into a single source of truth.
@@ -37,6 +39,9 @@ pub enum Command {
         /// Writes only this table, with those that share its workbook
         #[arg(long, value_name = "TABLE", value_delimiter = ',')]
         only: Vec<String>,
+        /// Writes everything into this folder instead, and leaves the job's outputs and state as they are
+        #[arg(long, value_name = "FOLDER")]
+        scratch: Option<PathBuf>,
     },
     /// Finds a job's mistakes, by running it without writing anything
     Check {
@@ -114,6 +119,19 @@ pub enum Command {
         #[command(flatten)]
         writing: Writing,
     },
+    /// Turns voucher lines into account balances
+    #[command(after_help = "Example: onefold balance 'vouchers_*.xlsx' -o balance.xlsx")]
+    Balance {
+        #[command(flatten)]
+        balancing: Balancing,
+        #[command(flatten)]
+        reading: Reading,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Times a job on one worker and on more, without touching its outputs
+    #[command(after_help = "Example: onefold compare job.yaml --chart speedup.svg")]
+    Compare(Comparing),
     /// Says why two records of a job's consolidation were merged, or were not
     #[command(after_help = "Example: onefold explain job.yaml crm:17 billing:0042")]
     Explain {
@@ -192,6 +210,9 @@ pub struct Running {
     /// Tables spill to disk past this size, such as 2GiB [default: half of the memory]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     pub memory: Option<usize>,
+    /// Adds a line of JSON for each step to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub log: Option<PathBuf>,
 }
 
 #[derive(Args)]

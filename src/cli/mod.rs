@@ -1,9 +1,12 @@
 //! Arguments and terminal output. Every command builds a job and hands it to the library.
 
 mod args;
+mod balance;
+mod compare;
 mod consolidate;
 mod demo;
 mod files;
+mod log;
 mod profile;
 mod progress;
 mod terminal;
@@ -16,6 +19,7 @@ use onefold::step::{FuzzyJoin, Key};
 use onefold::{Error, ErrorKind, Job, Result, RunOptions, TableSpec};
 
 use self::args::{Cli, Command, JobFile, Matching, Running};
+use self::log::Log;
 use self::progress::Bars;
 
 pub fn main() -> ExitCode {
@@ -27,14 +31,22 @@ pub fn main() -> ExitCode {
             std::env::set_var("RAYON_NUM_THREADS", threads.to_string());
         }
     }
-    let Err(error) = execute(command, &running) else { return ExitCode::SUCCESS };
+    let outcome = running.log.as_deref().map_or(Ok(Log::default()), Log::open).and_then(|log| {
+        let outcome = execute(command, &running, &log);
+        log.close(outcome.as_ref().err());
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     terminal::error(&error);
     ExitCode::from(if error.kind() == ErrorKind::Job { 2 } else { 1 })
 }
 
-fn execute(command: Command, running: &Running) -> Result<()> {
+fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
     let bars = Bars::default();
-    let show_progress = |event: onefold::Event| bars.show(event);
+    let show_progress = |event: onefold::Event| {
+        log.event(event);
+        bars.show(event);
+    };
     let mut options =
         RunOptions { sequential: running.sequential, progress: Some(&show_progress), ..RunOptions::default() };
     options.memory_bytes = running.memory.unwrap_or(options.memory_bytes);
@@ -64,8 +76,10 @@ fn execute(command: Command, running: &Running) -> Result<()> {
             }
             job
         }
-        Command::Run { job, only } => {
-            options.only = only;
+        Command::Balance { balancing, reading, writing } => balance::job(balancing, &reading, &writing),
+        Command::Compare(comparing) => return compare::run(&comparing, running),
+        Command::Run { job, only, scratch } => {
+            (options.only, options.scratch) = (only, scratch);
             load(&job)?
         }
         Command::Convert { input, output, reading, writing } => {
@@ -93,7 +107,9 @@ fn execute(command: Command, running: &Running) -> Result<()> {
             Job::new("").table("left", left).table("right", right).table("matches", matches)
         }
     };
-    onefold::run(&job, &options).map(|summary| terminal::summary(&summary, running.json))
+    onefold::run(&job, &options)
+        .inspect(|summary| log.summary(summary))
+        .map(|summary| terminal::summary(&summary, running.json))
 }
 
 fn load(file: &JobFile) -> Result<Job> {

@@ -41,6 +41,7 @@ impl Bars {
                 bar.inc((share * LENGTH as f64) as u64);
             }
             Event::Finished { table } => running.remove(table).iter().for_each(ProgressBar::finish_and_clear),
+            Event::Accounted { .. } => {}
         }
     }
 }

@@ -8,10 +8,10 @@ use std::path::Path;
 use anstream::{stderr, stdout};
 use clap::builder::styling::AnsiColor;
 use comfy_table::{CellAlignment, presets};
-use indicatif::HumanCount;
+use indicatif::{HumanBytes, HumanCount};
 use onefold::consolidate::{Explanation, FieldExplanation};
 use onefold::polars::prelude::DataFrame;
-use onefold::{Error, Result, Summary, Table, printable, texts, type_name};
+use onefold::{Error, Result, Summary, Table, Usage, printable, texts, type_name};
 
 const CELL_CHARS: usize = 40;
 
@@ -103,7 +103,12 @@ pub fn summary(summary: &Summary, as_json: bool) {
     if summary.outputs.is_empty() {
         say("Wrote nothing: no table has `write`.");
     }
-    say(&format!("Done in {:.2} s", summary.seconds));
+    let Usage { threads, cpu_seconds, peak_memory_bytes, .. } = summary.usage;
+    let used = cpu_seconds
+        .zip(peak_memory_bytes)
+        .map(|(cpu, peak)| format!(", with {cpu:.2} s of CPU and {} at the peak", HumanBytes(peak)));
+    let workers = if threads == 1 { "one thread".to_owned() } else { format!("{threads} threads") };
+    say(&format!("Done in {:.2} s on {workers}{}", summary.seconds, used.unwrap_or_default()));
 }
 
 pub fn checked(summary: &Summary, as_json: bool) {

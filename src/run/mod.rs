@@ -5,11 +5,14 @@ mod outputs;
 mod rejects;
 mod summary;
 mod table;
+mod usage;
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 pub use summary::{OutputSummary, StepAccount, Summary, TableSummary};
+pub use usage::Usage;
 
 use self::additions::KEPT_SIDES;
 use self::outputs::Output;
@@ -40,6 +43,11 @@ pub enum Event<'a> {
     Finished {
         table: &'a str,
     },
+    /// After a step that has succeeded.
+    Accounted {
+        table: &'a str,
+        account: &'a StepAccount,
+    },
 }
 
 #[derive(Clone)]
@@ -50,13 +58,15 @@ pub struct RunOptions<'a> {
     pub sequential: bool,
     /// Past this, tables spill to the temporary folder.
     pub memory_bytes: usize,
+    /// Puts all that the run would write into this folder instead, each at its [`scratch_path`].
+    pub scratch: Option<PathBuf>,
     pub progress: Option<&'a (dyn Fn(Event) + Sync)>,
 }
 
 impl Default for RunOptions<'_> {
     fn default() -> Self {
         let memory_bytes = usize::try_from(polars::polars_utils::sys::total_memory() / 2).unwrap_or(usize::MAX);
-        Self { only: Vec::new(), sequential: false, memory_bytes, progress: None }
+        Self { only: Vec::new(), sequential: false, memory_bytes, scratch: None, progress: None }
     }
 }
 
@@ -162,15 +172,18 @@ fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> 
     widen_choice(job, &outputs, &mut wanted);
     outputs.retain(|output| output.tables.iter().any(|(name, _)| wanted.contains(name)));
 
-    let claim = |output: &Output| {
-        if output.tables[0].1.is_standard_output() {
+    let claim = |(at, output): (usize, &Output)| {
+        let write = output.tables[0].1;
+        if let Some(folder) = &options.scratch {
+            Stage::claim(&scratch_path(folder, at, &write.path), !write.partition_by.is_empty())
+        } else if write.is_standard_output() {
             Stage::for_standard_output()
         } else {
-            Stage::claim(&output.path, !output.tables[0].1.partition_by.is_empty())
+            Stage::claim(&output.path, !write.partition_by.is_empty())
         }
     };
     outputs.retain(|_| publishes);
-    let stages = Stages(outputs.iter().map(claim).collect::<Result<Vec<_>>>()?);
+    let stages = Stages(outputs.iter().enumerate().map(claim).collect::<Result<Vec<_>>>()?);
     let written: Vec<_> = outputs.iter().flat_map(|output| output.tables.iter().map(|(name, _)| *name)).collect();
     let (tables, summaries) = make(job, options, &needed(job, wanted), &written, !publishes)?;
     let staged = options.each(&outputs.iter().zip(&stages.0).collect::<Vec<_>>(), |(output, stage)| {
@@ -181,7 +194,18 @@ fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> 
         output.notes.extend(moves.iter().filter(|(path, _)| *path == output.path).map(|(_, why)| why.clone()));
     }
     stages.publish()?;
-    Ok(Summary { tables: summaries, outputs, seconds: start.elapsed().as_secs_f64() })
+    Ok(Summary {
+        tables: summaries,
+        outputs,
+        seconds: start.elapsed().as_secs_f64(),
+        usage: Usage::so_far(options.memory_bytes),
+    })
+}
+
+/// Where an output goes under [`RunOptions::scratch`], given its number in the summary.
+pub fn scratch_path(folder: &Path, number: usize, output: &Path) -> PathBuf {
+    let name = output.file_name().filter(|name| *name != "-").map_or("out.csv".into(), |name| name.to_string_lossy());
+    folder.join(format!("{number}-{name}"))
 }
 
 /// Dropped last to first, so that a folder is empty when the stage that made it goes.

@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Serialize)]
+use super::Usage;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     /// In the order in which they were made.
     pub tables: Vec<TableSummary>,
     pub outputs: Vec<OutputSummary>,
     pub seconds: f64,
+    pub usage: Usage,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TableSummary {
     pub name: String,
     /// The origin first.
@@ -20,7 +23,7 @@ pub struct TableSummary {
 }
 
 /// `rows_in + added = rows_out + removed + rejected`.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StepAccount {
     pub step: String,
     pub rows_in: usize,
@@ -33,7 +36,7 @@ pub struct StepAccount {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OutputSummary {
     pub path: PathBuf,
     pub tables: Vec<String>,

@@ -9,7 +9,7 @@ use crate::context::Reject;
 use crate::job::{Origin, REJECTS};
 use crate::names::quoted;
 use crate::table::Store;
-use crate::{Context, Error, ErrorKind, Job, Result, Table, TableSpec};
+use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec};
 
 /// A table, its side tables and its account.
 pub struct Made {
@@ -54,6 +54,7 @@ impl Maker<'_> {
             Origin::Unreadable => Err(Error::job("the table has no origin")),
         });
         let mut table = origin.map_err(|error| spec.origin.locate(error))?;
+        table.traits.report = None;
         drop(inputs);
 
         let mut errors = Vec::new();
@@ -89,11 +90,17 @@ impl Maker<'_> {
     ) -> Result<Table> {
         let (name, start) = (ledger.name, Instant::now());
         let progress = |share| self.options.tell(Event::Advanced { table: name, share });
+        let TableSpec { steps, writes, on_error, .. } = ledger.spec;
+        let has_workbook = writes.iter().any(|write| write.format().is_ok_and(|format| format == Format::Excel));
+        // A reject keeps its whole row.
+        let first = steps.first().filter(|_| *on_error == OnError::Stop && ledger.steps.is_empty());
         let context = Context {
+            is_for_workbook: has_workbook && ledger.steps.len() == steps.len(),
+            reads: &|heading| first.is_none_or(|step| step.reads(heading, has_workbook)),
             store: self.store,
             folder: &self.job.folder,
             tables: self.tables,
-            on_error: ledger.spec.on_error,
+            on_error: *on_error,
             progress: &progress,
             report: Default::default(),
         };
@@ -122,6 +129,11 @@ impl Maker<'_> {
             seconds,
             notes: report.notes,
         });
+        ledger
+            .steps
+            .last()
+            .into_iter()
+            .for_each(|account| self.options.tell(Event::Accounted { table: name, account }));
         ledger.rejects.extend(report.rejects);
         let most_rows = ledger.steps.iter().map(|step| step.rows_in).max().unwrap_or(0);
         rejects::check_ceiling(&ledger.rejects, most_rows, ledger.spec.max_rejected)

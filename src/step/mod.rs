@@ -47,6 +47,7 @@ pub use remap::Remap;
 pub use resample::Resample;
 pub use sort::Sort;
 
+pub use crate::accounting::{AccountBalance, Day, Hours, JournalTests, Language, Test, VoucherSummary};
 use crate::{Context, Error, Result, Table};
 
 /// Maps a table to a table. The same input must give the same output, in the same row order.
@@ -79,6 +80,11 @@ pub trait Step: Send + Sync {
         Ok(())
     }
 
+    /// Whether the step may use a column. A source need not keep the text of those that its first step does not.
+    fn reads(&self, _heading: &str, _for_workbook: bool) -> bool {
+        true
+    }
+
     /// Whether the step leaves the columns' names as they are. If so, a check goes on past its mistakes.
     fn keeps_columns(&self) -> bool {
         false
@@ -104,8 +110,29 @@ macro_rules! built_in {
     };
 }
 built_in!(
-    Aggregate, Cast, Check, CleanText, Dedupe, Derive, Drop, FillNulls, Filter, FuzzyJoin, Join, Outliers, ParseMoney,
-    ParseTime, Pivot, Remap, Rename, Resample, Select, Sort
+    AccountBalance,
+    JournalTests,
+    VoucherSummary,
+    Aggregate,
+    Cast,
+    Check,
+    CleanText,
+    Dedupe,
+    Derive,
+    Drop,
+    FillNulls,
+    Filter,
+    FuzzyJoin,
+    Join,
+    Outliers,
+    ParseMoney,
+    ParseTime,
+    Pivot,
+    Remap,
+    Rename,
+    Resample,
+    Select,
+    Sort
 );
 
 /// A mistake unless `holds`.

@@ -3,6 +3,7 @@
 mod keys;
 mod order;
 mod place;
+mod report;
 mod scratch;
 mod spelling;
 mod stack;
@@ -18,12 +19,13 @@ pub(crate) use keys::group_numbers;
 pub(crate) use order::{Frame, Order, Sequence};
 pub use place::Provenance;
 pub(crate) use place::{Origin, PLACE, Place, Places};
+pub(crate) use report::{Block, Line, Page, Report, Totals};
 pub(crate) use scratch::TEMPORARY;
 pub use spelling::texts;
 pub(crate) use spelling::{Spelling, hex};
 pub(crate) use stack::{common_type, widen, widened};
 pub(crate) use store::{Batch, Store};
-pub(crate) use traits::{Convention, Traits};
+pub(crate) use traits::{Convention, FooterTotal, Traits};
 
 use crate::names::{self, quoted};
 use crate::{Error, Result};
@@ -236,6 +238,11 @@ impl Table {
 
     pub(crate) fn hold(&self, frame: DataFrame) -> Result<Batch> {
         self.store.hold(frame)
+    }
+
+    /// A table of the same run, with nothing else in common.
+    pub(crate) fn fresh(&self, frame: DataFrame) -> Result<Self> {
+        Self::from_frame(&self.store, frame)
     }
 
     /// Other rows of the same kind.

@@ -34,6 +34,12 @@ impl Order {
         Ok(Self { keys, descending, nulls_last: vec![true; terms.len()] })
     }
 
+    /// Rising by columns of exactly these names, as they are.
+    pub fn new_by(names: impl IntoIterator<Item = String>) -> Self {
+        let keys: Vec<_> = names.into_iter().map(|name| column(&name)).collect();
+        Self { descending: vec![false; keys.len()], nulls_last: vec![true; keys.len()], keys }
+    }
+
     pub fn with_nulls_last(mut self, nulls_last: bool) -> Self {
         self.nulls_last.fill(nulls_last);
         self

@@ -5,7 +5,7 @@ use std::fmt;
 use polars::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, Table};
+use super::{Store, Table, column};
 use crate::names::quoted;
 use crate::{Error, Result};
 
@@ -144,6 +144,16 @@ impl Table {
             }
             Ok(frame)
         })
+    }
+
+    /// The number of each row's origin, or null.
+    pub(crate) fn origin_numbers(&self) -> Expr {
+        let places = if self.schema.contains(PLACE) { column(PLACE) } else { lit(NULL) };
+        places.cast(DataType::UInt64).floor_div(lit(Scalar::from(1u64 << ROW_BITS)))
+    }
+
+    pub(crate) fn origin(&self, number: u64) -> Option<Origin> {
+        self.store.origins().get(number as usize).cloned()
     }
 
     pub(crate) fn place_of(&self, row: usize) -> Result<Place> {

@@ -159,6 +159,8 @@ impl Table {
             partial: tables.iter().flat_map(|table| table.traits.partial.clone()).collect(),
             groups: tables[0].traits.groups.clone(),
             verbatim: tables[0].traits.verbatim.iter().filter(is_verbatim).cloned().collect(),
+            footers: tables.iter().flat_map(|table| table.traits.footers.clone()).collect(),
+            report: None,
         };
         Ok(Self { traits, ..stacked })
     }

@@ -1,8 +1,10 @@
 //! What is known about a table beyond its values.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::value::{DateStyle, Mark};
+use super::Report;
+use crate::value::{DateStyle, Mark, Number};
 
 #[derive(Clone, Default)]
 pub struct Traits {
@@ -14,6 +16,17 @@ pub struct Traits {
     pub groups: Vec<String>,
     /// Ids that other programs look up, which a sink must not guard against spreadsheets.
     pub verbatim: Vec<String>,
+    /// The totals that stood below its sources.
+    pub footers: Vec<FooterTotal>,
+    /// Only the step that gives it a report may have been the table's last.
+    pub report: Option<Arc<Report>>,
+}
+
+#[derive(Clone)]
+pub struct FooterTotal {
+    pub origin: String,
+    pub column: String,
+    pub total: Number,
 }
 
 /// How a column's source writes numbers and dates. It follows the column into other tables.
@@ -53,6 +66,12 @@ impl Traits {
             partial: self.partial.iter().filter_map(|(name, file)| Some((new_name(name)?, file.clone()))).collect(),
             groups: self.groups.iter().filter_map(new_name).collect(),
             verbatim: self.verbatim.iter().filter_map(new_name).collect(),
+            footers: self
+                .footers
+                .iter()
+                .filter_map(|footer| Some(FooterTotal { column: new_name(&footer.column)?, ..footer.clone() }))
+                .collect(),
+            report: None,
         }
     }
 

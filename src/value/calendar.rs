@@ -83,7 +83,7 @@ const MONTHS: [&str; 12] = [
     "dec december déc décembre decembre dez dezember dic diciembre ธ.ค ธันวาคม",
 ];
 
-pub(super) fn month(word: &str) -> Option<u32> {
+pub fn month_named(word: &str) -> Option<u32> {
     if let Ok(month) = word.parse::<chrono::Month>() {
         return Some(month.number_from_month());
     }

@@ -13,7 +13,7 @@ mod time;
 mod to_times;
 
 pub use amount::{Amount, Reading, is_currency};
-pub use calendar::{Calendar, DateOrder, DateStyle};
+pub use calendar::{Calendar, DateOrder, DateStyle, month_named};
 pub use convert::{ColumnType, Conversion, type_name};
 pub use epoch::{Epoch, Zone};
 pub use number::{MAX_DIGITS, Mark, Number, Numbers, POWERS_OF_TEN, Plain, decimal_type, scale_of};

@@ -150,6 +150,11 @@ impl Number {
         ));
     }
 
+    /// Digits at one scale, as a column.
+    pub fn column(name: &str, digits: Vec<i128>, scale: usize) -> Column {
+        Int128Chunked::from_vec(name.into(), digits).into_decimal_unchecked(MAX_DIGITS, scale).into_column()
+    }
+
     pub fn literal(self) -> Expr {
         lit(Scalar::new_decimal(self.digits, MAX_DIGITS, self.places.into()))
     }

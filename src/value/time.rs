@@ -4,7 +4,7 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 use polars::prelude::DataType;
 
 use super::to_times::BUDDHIST_YEARS;
-use super::{Calendar, DateOrder, DateStyle, calendar, plain_char};
+use super::{Calendar, DateOrder, DateStyle, month_named, plain_char};
 
 /// No date is longer, even in Thai.
 const MAX_BYTES: usize = 128;
@@ -127,7 +127,7 @@ impl<'a> Cursor<'a> {
             self.skip_any(&["de ", "of ", "พ.ศ. ", "พ.ศ.", "中華民國", "民國", "民国"]);
         }
         match self.take(u8::is_ascii_digit) {
-            "" => calendar::month(self.word()).map(Part::Month),
+            "" => month_named(self.word()).map(Part::Month),
             digits => {
                 if self.0.starts_with(|c: char| c.is_ascii_lowercase()) {
                     self.skip_any(&["st", "nd", "rd", "th", "er"]);

@@ -1,7 +1,9 @@
 //! Runs the real command in scratch folders. One binary, since each links all of Polars.
 
+mod balances;
 mod cleansing;
 mod commands;
+mod compare;
 mod consolidate;
 mod csv;
 mod databases;
@@ -11,6 +13,7 @@ mod expressions;
 mod formats;
 mod fuzzy_join;
 mod jobs;
+mod journals;
 mod learning;
 mod library;
 mod messy;

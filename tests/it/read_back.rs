@@ -48,7 +48,9 @@ pub fn parquet(path: &Path) -> Vec<String> {
 pub fn workbook(path: &Path) -> Vec<(String, Vec<Vec<Data>>)> {
     let mut workbook: Xlsx<_> = calamine::open_workbook(path).unwrap();
     for name in workbook.sheet_names() {
-        assert!(workbook.worksheet_formula(&name).unwrap().is_empty(), "{name} has a formula");
+        let is_total = |formula: &str| formula.trim_start_matches("ROUND(").starts_with("SUM");
+        let formulas = workbook.worksheet_formula(&name).unwrap();
+        assert!(formulas.used_cells().all(|(.., formula)| is_total(formula)), "{name} has a formula");
     }
     workbook
         .worksheets()

@@ -38,46 +38,45 @@ pub struct Field {
 }
 
 impl Field {
+    /// Values are told apart by 64 bits of hash. Among a million, two share theirs once in thirty million runs.
     pub fn new(kind: Kind, column: &[Option<&str>]) -> Self {
-        let (mut all, mut ends, mut table) = (String::new(), vec![0, 0], HashTable::<(u32, u32)>::new());
-        let (mut text, mut counts, mut hashes) = (String::new(), vec![0], vec![0]);
-        let mut number_of = |cell: &Option<&str>| {
-            kind.normalize(cell.unwrap_or_default(), &mut text);
-            if text.is_empty() {
-                return BLANK;
-            }
-            let hash = xxh3_64(text.as_bytes()) as u32;
-            let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-            let is_it = |&(theirs, value): &(u32, u32)| {
-                theirs == hash && all[ends[value as usize]..ends[value as usize + 1]] == text
-            };
-            let value = table
-                .entry(spread(hash), is_it, |(hash, _)| spread(*hash))
-                .or_insert((hash, counts.len() as u32))
-                .get()
-                .1;
-            if value as usize == counts.len() {
-                all.push_str(&text);
-                ends.push(all.len());
-                counts.push(0);
-                hashes.push(hash);
-            }
-            counts[value as usize] += 1;
-            value
-        };
-        let mut of = Vec::with_capacity(column.len());
+        let (mut texts, mut hashes, mut numbers) = (Ragged::new(), vec![0], vec![0.0; usize::from(kind.is_numeric())]);
+        texts.push([]);
+        let (mut table, mut of) = (HashTable::<(u64, u32)>::new(), Vec::with_capacity(column.len()));
+        let (mut normal, mut keys) = (vec![String::new(); FETCHED_TOGETHER], Vec::new());
+        // The texts and the table lie all over memory. Short passes let their cache misses overlap.
         for cells in column.chunks(FETCHED_TOGETHER) {
-            // The texts lie all over memory. Touching them first lets the cache misses overlap.
             std::hint::black_box(
                 cells.iter().fold(0, |sum, cell| sum ^ cell.and_then(|text| text.bytes().next_back()).unwrap_or(0)),
             );
-            of.extend(cells.iter().map(&mut number_of));
+            keys.clear();
+            for (cell, text) in cells.iter().zip(&mut normal) {
+                kind.normalize(cell.unwrap_or_default(), text);
+                keys.push(xxh3_64(text.as_bytes()));
+            }
+            let first = of.len();
+            of.extend(
+                keys.iter()
+                    .map(|&key| table.find(key, |(theirs, _)| *theirs == key).map_or(BLANK, |(_, value)| *value)),
+            );
+            for ((value, text), &key) in of[first..].iter_mut().zip(&normal).zip(&keys) {
+                if *value == BLANK && !text.is_empty() {
+                    let entry = table.entry(key, |(theirs, _)| *theirs == key, |(key, _)| *key);
+                    *value = entry.or_insert((key, hashes.len() as u32)).get().1;
+                }
+                if *value as usize == hashes.len() {
+                    hashes.push(key as u32);
+                    numbers.extend(kind.is_numeric().then(|| text.parse().unwrap_or(0.0)));
+                    if text.is_ascii() {
+                        texts.push(text.as_bytes()[..text.len().min(MAX_CHARS)].iter().map(|&byte| char::from(byte)));
+                    } else {
+                        texts.push(text.chars().take(MAX_CHARS));
+                    }
+                }
+            }
         }
-        let values = || ends.windows(2).map(|ends| &all[ends[0]..ends[1]]);
-        let mut texts = Ragged::with_capacity(all.len());
-        values().for_each(|text| texts.push(text.chars().take(MAX_CHARS)));
-        let numbers =
-            if kind.is_numeric() { values().map(|text| text.parse().unwrap_or(0.0)).collect() } else { Vec::new() };
+        let mut counts = vec![0; hashes.len()];
+        of.iter().for_each(|&value| counts[value as usize] += u32::from(value != BLANK));
         Self { kind, of, texts, hashes, counts, numbers, vectors: None }
     }
 

@@ -1,6 +1,7 @@
 //! Workbooks: a sheet for each table, with typed cells, a frozen heading row and a filter.
 
 mod cells;
+mod report;
 
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatBorder, Workbook, Worksheet, XlsxError};
 use unicode_width::UnicodeWidthStr;
@@ -46,6 +47,15 @@ fn shortened(name: &str, units: usize) -> String {
         .collect()
 }
 
+/// The name, or else the first with a number that no sheet has. It is then taken.
+fn free_name(name: &str, taken: &mut Vec<String>) -> String {
+    let numbered = (2..).map(|nth| format!("{} ({nth})", shortened(name, SHEET_NAME_UNITS - 6)));
+    let free =
+        std::iter::once(name.to_owned()).chain(numbered).find(|name| !taken.contains(&fold(name))).unwrap_or_default();
+    taken.push(fold(&free));
+    free
+}
+
 pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> {
     let failed = |cause: XlsxError| stage.failed(cause);
     let mut workbook = Workbook::new();
@@ -53,21 +63,35 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
     workbook.set_properties(
         &DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?),
     );
-    let mut taken: Vec<_> = contents.iter().map(|content| fold(&content.write.sheet_for(content.name))).collect();
+    let named =
+        contents.iter().filter(|content| content.table.traits.report.is_none() || content.write.sheet.is_some());
+    let mut taken: Vec<_> = named.map(|content| fold(&content.write.sheet_for(content.name))).collect();
     let mut notes = Vec::new();
     for Content { name, table, write } in contents {
         if table.names().len() > SHEET_COLUMNS {
             return Err(Error::data(format!("{} has more than the {SHEET_COLUMNS} columns of a sheet", quoted(name)))
                 .remedy("select fewer, or write Parquet"));
         }
+        // A report's own rows take a few more.
+        if let Some(report) = table.traits.report.as_ref().filter(|_| table.rows() + 1000 < SHEET_ROWS) {
+            for (at, page) in report.pages.iter().enumerate() {
+                let name =
+                    write.sheet.clone().filter(|_| at == 0).unwrap_or_else(|| free_name(&page.title, &mut taken));
+                let sheet = workbook
+                    .add_worksheet_with_constant_memory()
+                    .and_then(|sheet| sheet.set_name(name))
+                    .map_err(failed)?;
+                report::write(sheet, page, &failed)?;
+            }
+            continue;
+        }
         let sheet_name = write.sheet_for(name);
+        taken.push(fold(&sheet_name));
         let mut rounded = 0;
         for first in (0..table.rows().max(1)).step_by(SHEET_ROWS) {
             let mut name = sheet_name.clone();
             if first > 0 {
-                let numbered = (2..).map(|nth| format!("{} ({nth})", shortened(&sheet_name, SHEET_NAME_UNITS - 6)));
-                name = numbered.into_iter().find(|name| !taken.contains(&fold(name))).unwrap_or_default();
-                taken.push(fold(&name));
+                name = free_name(&sheet_name, &mut taken);
                 notes.push(format!("{} continues on {}", quoted(&sheet_name), quoted(&name)));
             }
             let sheet =

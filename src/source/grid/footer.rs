@@ -91,16 +91,19 @@ pub fn endings(cells: &Cells, rows: &[Row], width: usize) -> Vec<Ending> {
     endings
 }
 
-/// Takes off the notes below an empty row, and a row of totals with any notes below it. Says what it took.
-pub fn remove(parts: &mut Vec<Part>, origin: &Origin) -> Result<Vec<String>> {
+/// Takes off the notes below an empty row, and a row of totals with any notes below it.
+///
+/// Says what it took, and returns the totals by column.
+pub fn remove(parts: &mut Vec<Part>, origin: &Origin, said: &mut Vec<String>) -> Result<Vec<(usize, Number)>> {
     let note =
         |part: &Part| if let Some((_, Ending::Note { follows_gap })) = part.ending { Some(follows_gap) } else { None };
     let first_note = parts.len() - parts.iter().rev().map_while(note).count();
-    let mut said = Vec::new();
+    let mut sums = Vec::new();
     let place = |part: &Part| origin.place(part.first_line + part.ending.as_ref().map_or(0, |(line, _)| *line));
     let totals = match parts[..first_note].split_last() {
         Some((last @ Part { ending: Some((_, Ending::Totals(totals))), .. }, above)) => {
-            totals.are_of(above).map_err(|error| error.within(&place(last).to_string()))?.then_some(last)
+            sums = totals.of_rows(above).map_err(|error| error.within(&place(last).to_string()))?.unwrap_or_default();
+            Some(last).filter(|_| !sums.is_empty() || totals.is_labelled && !above.is_empty())
         }
         _ => None,
     };
@@ -112,7 +115,7 @@ pub fn remove(parts: &mut Vec<Part>, origin: &Origin) -> Result<Vec<String>> {
     }
     let kept = if totals.is_some() { first_note - 1 } else { apart.unwrap_or(parts.len()) };
     parts.truncate(kept);
-    Ok(said)
+    Ok(sums)
 }
 
 /// The text of a formula that has no stored result.
@@ -134,32 +137,36 @@ impl Totals {
             .then(|| Self { cells: cells.iter().map(|&cell| cell.to_owned()).collect(), is_labelled: labels > 0 })
     }
 
-    /// Whether the amounts are the sums of their columns. If the row has a label, they must be.
-    fn are_of(&self, above: &[Part]) -> Result<bool> {
+    /// The amounts by column, if they are the sums of those. If the row has a label, they must be.
+    fn of_rows(&self, above: &[Part]) -> Result<Option<Vec<(usize, Number)>>> {
         let above: Vec<_> = above.iter().map(|part| &part.batch).collect();
         // One row that repeats the amounts of the only other is no evidence of a sum.
         if above.iter().map(|batch| batch.rows).sum::<usize>() < if self.is_labelled { 1 } else { 2 } {
-            return Ok(false);
+            return Ok(None);
         }
+        let mut sums = Vec::new();
         for (at, cell) in self.cells.iter().enumerate() {
             let Some(total) = Amount::parse(cell) else { continue };
             let marks = match total.reading {
                 Reading::Sure(_, Some(mark)) => vec![mark],
                 _ => vec![Mark::Point, Mark::Comma],
             };
-            let mut agrees = false;
+            let mut agreed = None;
             for mark in marks {
-                agrees |= sum(&above, &at.to_string(), mark)?.zip(total.value(Some(mark))).is_some_and(are_equal);
+                agreed = agreed.or(sum(&above, &at.to_string(), mark)?
+                    .zip(total.value(Some(mark)))
+                    .filter(|&both| are_equal(both)));
             }
+            let agrees = agreed.inspect(|(_, total)| sums.push((at, *total))).is_some();
             if !agrees && self.is_labelled {
                 return Err(Error::data(format!("the total {} is not the sum of its column", quoted(cell))).remedy(
                     "look for missing rows, or set `footer: 1` to skip this row or `footer: 0` to keep it as data",
                 ));
             } else if !agrees {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        Ok(true)
+        Ok(Some(sums))
     }
 }
 

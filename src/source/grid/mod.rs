@@ -26,7 +26,7 @@ use super::files::Columns;
 use super::input::Input;
 use super::{Read, csv, excel, typing};
 use crate::names::{as_strs, quoted};
-use crate::table::{Places, Spelling, in_order};
+use crate::table::{FooterTotal, Places, Spelling, in_order};
 use crate::{Context, Error, Format, Result, Table};
 
 fn scan(file: &Input, pass: Pass) -> Result<Vec<Scanned>> {
@@ -58,6 +58,15 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
         refresh(grid, file, pass, slots.iter().map(|&slot| plans[slot].dtype.is_string()).collect())
     }))?;
 
+    let footer = |(grid, slots): (&Scanned, &Vec<usize>)| {
+        let total = |&(at, total): &(usize, _)| FooterTotal {
+            origin: grid.origin.to_string(),
+            column: columns.names[slots[at]].clone(),
+            total,
+        };
+        grid.totals.iter().map(total).collect::<Vec<_>>()
+    };
+    let footers = grids.iter().zip(&columns.slots).flat_map(footer).collect();
     let mut table = assemble(grids, &columns, &plans, context)?;
     let plans: Vec<_> = plans.iter().filter(|plan| !plan.is_margin).collect();
     table.traits.conventions = plans.iter().map(|plan| (plan.name.to_owned(), plan.convention)).collect();
@@ -66,7 +75,7 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
         context.note(format!("{} spells one number in two ways, as codes do, so keys and outputs keep its text; if it holds amounts, add `parse_money`", quoted(plan.name)));
     }
     let mut table = typing::infer(read, table, context)?;
-    table.traits.partial = columns.partial.clone();
+    (table.traits.partial, table.traits.footers) = (columns.partial.clone(), footers);
     Ok(table)
 }
 

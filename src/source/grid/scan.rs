@@ -15,10 +15,15 @@ use crate::names::{counted, fold};
 use crate::source::Read;
 use crate::source::chunks::Fault;
 use crate::table::{Batch, Origin};
+use crate::value::{Amount, Number, is_missing};
 use crate::{Context, OnError, Result};
 
 /// The column of each row's line within its chunk. The other columns are named by their positions.
 pub const LINE: &str = "\0line";
+
+fn is_words(cell: &str) -> bool {
+    !is_missing(cell) && Amount::parse(cell).is_none()
+}
 
 /// One reading of a file.
 #[derive(Clone, Copy)]
@@ -76,6 +81,8 @@ pub struct Scanned {
     pub parts: Vec<Part>,
     pub rejects: Vec<Reject>,
     pub notes: Vec<String>,
+    /// Its footer's, by column.
+    pub totals: Vec<(usize, Number)>,
     /// For each column of a sheet.
     pub marks: Vec<Marks>,
 }
@@ -87,6 +94,8 @@ pub struct Scan<'a> {
     rules: Rules,
     /// For each heading, whether its column is known to be text.
     is_text: Vec<AtomicBool>,
+    /// For each heading, whether no step has a use for its column.
+    is_unused: Vec<bool>,
 }
 
 impl<'a> Scan<'a> {
@@ -96,7 +105,11 @@ impl<'a> Scan<'a> {
             Some(again) => again.is_text.clone(),
             None => names.iter().map(|name| pass.read.states_type(pass.read.column_name(name))).collect(),
         };
-        Self { pass, origin, layout, rules, is_text: is_text.into_iter().map(AtomicBool::new).collect() }
+        let is_used = |name: &String| {
+            pass.read.states_type(pass.read.column_name(name)) || (pass.context.reads)(pass.read.column_name(name))
+        };
+        let is_unused = names.iter().map(|name| !is_used(name)).collect();
+        Self { pass, origin, layout, rules, is_unused, is_text: is_text.into_iter().map(AtomicBool::new).collect() }
     }
 
     pub fn wants(&self, chunk: usize) -> bool {
@@ -172,6 +185,9 @@ impl<'a> Scan<'a> {
             let (name, is_text) = (at.to_string(), self.is_text.get(at));
             let (pieces, found) = if texts.clone().all(str::is_empty) {
                 (Vec::new(), Seen::default())
+            } else if self.is_unused.get(at) == Some(&true) && texts.clone().next().is_some_and(is_words) {
+                // Numbers are kept even so, since a footer is checked against them.
+                (Vec::new(), Seen::text())
             } else if is_text.is_some_and(|is_text| is_text.load(Relaxed)) {
                 (vec![piece::text(&name, texts)], Seen::text())
             } else {
@@ -202,10 +218,11 @@ impl<'a> Scan<'a> {
         for (count, (noun, more)) in skipped.into_iter().zip(kinds).filter(|(count, _)| *count > 0) {
             notes.push(format!("{}: skipped {}{more}", self.origin, counted(count, noun)));
         }
+        let mut totals = Vec::new();
         if let (None, None) = (&fault, self.pass.again) {
             parts.truncate(parts.len().saturating_sub(self.pass.read.footer.map_or(0, |Footer(rows)| rows)));
-            match footer::remove(&mut parts, &self.origin) {
-                Ok(skipped) => notes.extend(skipped),
+            match footer::remove(&mut parts, &self.origin, &mut notes) {
+                Ok(found) => totals = found,
                 Err(error) => fault = Some(error),
             }
         }
@@ -219,7 +236,16 @@ impl<'a> Scan<'a> {
         }
         let mut headings = self.layout.headings;
         headings.resize(parts.iter().map(|part| part.seen.len()).fold(headings.len(), usize::max), String::new());
-        Ok(Scanned { origin: self.origin, headings, rules: self.rules, parts, rejects, notes, marks: Vec::new() })
+        Ok(Scanned {
+            origin: self.origin,
+            headings,
+            rules: self.rules,
+            parts,
+            rejects,
+            notes,
+            totals,
+            marks: Vec::new(),
+        })
     }
 
     fn reject(&self, first_line: usize, (line, width, text): &(usize, usize, String)) -> Reject {

@@ -1,0 +1,125 @@
+//! The tests of whole vouchers: that each balances, and that no number is missing.
+
+use hashbrown::HashMap;
+use polars::prelude::*;
+
+use super::{Finding, Journal};
+use crate::accounting::periods::PERIOD;
+use crate::accounting::roles::Role::{Company, Voucher, VoucherType};
+use crate::table::column;
+use crate::{Result, Table};
+
+/// The voucher of each line.
+pub struct Vouchers {
+    of: Vec<u32>,
+    /// For each line, the series within which its voucher is numbered.
+    series: Vec<u32>,
+    /// The column of the vouchers' numbers.
+    numbers: StringChunked,
+    currencies: Vec<u32>,
+}
+
+/// Numbers the distinct pairs.
+fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
+    let mut numbers = HashMap::new();
+    let number = |pair| {
+        let next = numbers.len() as u32;
+        *numbers.entry(pair).or_insert(next)
+    };
+    ours.iter().zip(theirs).map(|(ours, theirs)| (*ours, *theirs)).map(number).collect()
+}
+
+impl Journal<'_> {
+    fn sums(&self, groups: &[u32]) -> Vec<i128> {
+        let mut sums = vec![0i128; groups.iter().max().map_or(0, |&last| last as usize + 1)];
+        groups
+            .iter()
+            .zip(&self.amounts)
+            .for_each(|(&group, &amount)| sums[group as usize] = sums[group as usize].saturating_add(amount));
+        sums
+    }
+
+    /// Numbers often start anew for each company, year, month or type. Each of those joins a voucher's
+    /// key if it mostly parts balanced vouchers, rather than the two sides of one.
+    pub(super) fn vouchers(&self) -> Result<Vouchers> {
+        let (ledger, lines) = (self.ledger, &self.ledger.lines);
+        let (number, others) = match ledger.roles.all(Voucher).split_last() {
+            Some((number, others)) => (number.as_str(), others),
+            None => (self.need(Voucher)?, &[][..]),
+        };
+        let numbers = Table::written(&self.frame, number)?.rechunk().into_owned();
+        if numbers.has_nulls() {
+            let row = numbers.iter().position(|number| number.is_none()).unwrap_or(0);
+            let problem = format!("{} has no voucher", lines.place_of(row)?);
+            return Err(crate::Error::data(problem)
+                .remedy("if only a voucher's first line has it, use `fill_nulls` with `forward`"));
+        }
+        let mut series = self.groups(lines.keys(others)?)?;
+        let mut of = refined(&self.groups(vec![lines.key(number)?])?, &series);
+        let of_role = |role| ledger.sure(role).map(column);
+        let year = self.periods.has_year.then(|| column(PERIOD).floor_div(lit(100)));
+        let parts = [of_role(Company), year, self.periods.has_month.then(|| column(PERIOD)), of_role(VoucherType)];
+        let counts = |groups: &[u32]| {
+            let sums = self.sums(groups);
+            (sums.len(), sums.iter().filter(|sum| **sum != 0).count())
+        };
+        let (mut all, mut unbalanced) = counts(&of);
+        for part in parts.into_iter().flatten().filter(|_| others.is_empty()) {
+            let part = self.groups(vec![part])?;
+            let finer = refined(&of, &part);
+            let (now_all, now_unbalanced) = counts(&finer);
+            if now_all > all && 2 * now_unbalanced.saturating_sub(unbalanced) <= now_all - all {
+                (series, of, all, unbalanced) = (refined(&series, &part), finer, now_all, now_unbalanced);
+            }
+        }
+        let currencies = self.groups(ledger.currency.iter().map(|name| ledger.currency_of(name)).collect())?;
+        Ok(Vouchers { of, series, numbers, currencies })
+    }
+
+    pub(super) fn unbalanced(&self, vouchers: &Vouchers) -> Finding {
+        let groups = refined(&vouchers.of, &vouchers.currencies);
+        let sums = self.sums(&groups);
+        let flagged = || groups.iter().map(|&group| sums[group as usize]).enumerate().filter(|(_, sum)| *sum != 0);
+        let count = flagged().map(|(row, _)| vouchers.of[row]).collect::<hashbrown::HashSet<_>>().len();
+        let note =
+            Some(format!("{count} of {} vouchers do not balance", vouchers.of.iter().max().map_or(0, |last| last + 1)));
+        Finding {
+            count,
+            note,
+            ..Finding::of_lines(flagged().map(|(row, sum)| (row, self.ledger.number(sum).to_string())))
+        }
+    }
+
+    /// Flags the first line after each gap. Numbers with another prefix are another series.
+    pub(super) fn gaps(&self, vouchers: &Vouchers) -> Result<Finding> {
+        let (mut numbered, mut next) = (Vec::new(), 0);
+        for (row, (text, &voucher)) in vouchers.numbers.iter().flatten().zip(&vouchers.of).enumerate() {
+            if voucher == next {
+                next += 1;
+                let (prefix, digits) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+                numbered.extend(
+                    digits.parse::<u64>().ok().map(|number| ((vouchers.series[row], prefix), number, digits, row)),
+                );
+            }
+        }
+        numbered.sort_unstable();
+        let periods = self.frame.column(PERIOD)?.i32()?.rechunk();
+        let month_of = |row: usize| format!("{:02}", periods.get(row).unwrap_or(0) % 100);
+        let gap = |pair: &[((u32, &str), u64, &str, usize)]| {
+            let &[(ours, last, last_digits, last_row), (theirs @ (_, prefix), number, digits, row)] = pair else {
+                return None;
+            };
+            (ours == theirs && number - last > 1).then_some(())?;
+            // A number such as 202402001 starts anew with the month that it holds.
+            let holds_months = |(at, _): (usize, &str)| {
+                digits[at + 2..].parse().is_ok_and(|rest: u64| rest <= 1)
+                    && last_digits.get(at..at + 2) == Some(&month_of(last_row))
+            };
+            let is_restart =
+                month_of(row) != month_of(last_row) && digits.match_indices(&month_of(row)).any(holds_months);
+            let [from, to] = [last + 1, number - 1].map(|number| format!("{prefix}{number:00$}", last_digits.len()));
+            (!is_restart).then(|| (row, if from == to { from } else { format!("{from} – {to}") }))
+        };
+        Ok(Finding::of_lines(numbered.windows(2).filter_map(gap)))
+    }
+}

@@ -1,0 +1,73 @@
+use polars::prelude::*;
+
+use super::ledger::{CREDIT, DEBIT, Ledger};
+use super::periods::{PERIOD, Periods};
+use super::roles::Role::*;
+use crate::table::{Order, collect, column};
+use crate::{Context, Result, Step, Table};
+
+ledger_step! {
+    /// Distinct vouchers, lines and amounts by company, currency, period and type, as far as the ledger has them.
+    pub struct VoucherSummary {
+        /// Columns to group by instead.
+        pub by: Vec<String>,
+    }
+}
+
+impl Step for VoucherSummary {
+    fn name(&self) -> &str {
+        "voucher_summary"
+    }
+
+    fn apply(&self, table: Table, context: &Context) -> Result<Table> {
+        let stated = self.stated();
+        let mut ledger = Ledger::read(&stated, table, context)?;
+        if ledger.roles.all(Voucher).is_empty() {
+            ledger.roles.need(Voucher, &ledger.lines)?;
+        }
+        let roles = if self.by.is_empty() { ledger.period_roles(stated.has(Date)) } else { Vec::new() };
+        let periods = ledger.add_periods(roles, context)?;
+        let grouping = [Company, VoucherType].into_iter().filter(|_| self.by.is_empty());
+        grouping.clone().try_for_each(|role| ledger.column(role).map(drop))?;
+        context.note(
+            ledger.roles.describe(
+                [Voucher].into_iter().chain(grouping).chain(periods.roles.clone()).chain(ledger.amount_roles()),
+            ),
+        );
+        summary(&ledger, &periods, &ledger.lines.columns(&self.by)?)
+    }
+}
+
+pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Result<Table> {
+    let (lines, mut keys) = (&ledger.lines, Vec::new());
+    let of_role = |role, heading: &str| {
+        ledger.sure(role).filter(|_| by.is_empty()).map(|name| (heading.to_owned(), lines.as_written(name)))
+    };
+    for name in by.iter().filter(|&name| Some(name) != ledger.currency.as_ref()) {
+        keys.push((name.clone(), lines.key(name)?));
+    }
+    keys.extend(of_role(Company, "company"));
+    keys.extend(ledger.currency.iter().map(|name| ("currency".to_owned(), ledger.currency_of(name))));
+    keys.extend(
+        periods.has_year.then(|| ("year".to_owned(), column(PERIOD).floor_div(lit(100)).cast(DataType::Int64))),
+    );
+    keys.extend(periods.has_month.then(|| ("month".to_owned(), (column(PERIOD) % lit(100)).cast(DataType::Int64))));
+    keys.extend(of_role(VoucherType, "type"));
+    let (names, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
+
+    let vouchers = ledger.roles.all(Voucher).iter().map(|name| lines.key(name)).collect::<Result<Vec<_>>>()?;
+    let count = match &vouchers[..] {
+        [] => None,
+        [number] => Some(number.clone().drop_nulls().n_unique()),
+        _ => Some(as_struct(vouchers).n_unique()),
+    };
+    let order = Order::new_by((0..keys.len()).map(|at| at.to_string()));
+    let count = count.map(|count| count.cast(DataType::Int64).alias("vouchers"));
+    let totals = ledger.totals(keys, count.iter().cloned().collect())?;
+    let mut columns: Vec<_> = names.iter().enumerate().map(|(at, name)| column(&at.to_string()).alias(name)).collect();
+    columns.extend(count.map(|_| col("vouchers")));
+    columns.extend([col("lines"), column(DEBIT).alias("debit_amount"), column(CREDIT).alias("credit_amount")]);
+    let mut summary = lines.fresh(collect(order.sort(totals.lazy()).select(columns))?)?;
+    summary.traits.groups = names;
+    Ok(summary)
+}

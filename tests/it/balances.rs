@@ -1,0 +1,192 @@
+use calamine::Data;
+
+use crate::read_back::{workbook, workbook_part};
+use crate::workbooks::{book, sheet};
+use crate::workdir::{Ran, Workdir, input};
+
+const AMOUNTS: &str = "opening_balance,debit_amount,credit_amount,balance,closing_balance";
+
+const LINES: &str = "date,account_code,account_name,debit,credit
+2024-01-05,1002.10,Bank A,100.10,
+2024-01-05,4000,Sales,,100.10
+2024-03-01,1002.10,BANK  A,-0.10,
+2024-03-01,4000,Sales,,-0.10
+2024-04-09,1002.1,Bank B,5,
+2024-04-09,1002.10,Bank A,,5
+";
+
+fn balance(lines: &str, flags: &str) -> Ran {
+    input(lines).run(&format!("balance in.csv {flags}"))
+}
+
+#[test]
+fn balances_carry_forward_and_reversals_keep_their_side() {
+    let rows = "2024,4,1002.1,Bank B,0.00,5.00,0.00,5.00,5.00
+2024,1,1002.10,Bank A,0.00,100.10,0.00,100.10,100.10
+2024,3,1002.10,Bank A,100.10,-0.10,0.00,-0.10,100.00
+2024,4,1002.10,Bank A,100.00,0.00,5.00,-5.00,95.00
+2024,1,4000,Sales,0.00,0.00,100.10,-100.10,-100.10
+2024,3,4000,Sales,-100.10,0.00,-0.10,0.10,-100.00
+";
+    let ran = balance(LINES, "").prints(&format!("year,month,account_code,account_name,{AMOUNTS}\n{rows}"));
+    ran.says(&[
+        "took account `account_code`, account_name `account_name`, date `date`, debit `debit`",
+        "1 account with several names",
+    ]);
+    let idle = balance(LINES, "--idle-months").ok().stdout;
+    assert!(
+        idle.contains("2024,2,4000,Sales,-100.10,0.00,0.00,0.00,-100.10\n")
+            && idle.ends_with("2024,4,4000,Sales,-100.00,0.00,0.00,0.00,-100.00\n")
+    );
+}
+
+#[test]
+fn every_way_of_writing_amounts_gives_the_same_books() {
+    let ledgers = [
+        "Account,Amount\n1,7.50\n2,(7.50)\n",
+        "Account No.,Amount (EUR),Dr/Cr\n1,€7.50,Dr\n2,€7.50,CR\n",
+        "GL Account,amount,S/H\n1,7.5,S\n2,-7.5,H\n",
+        "科目代碼,金額,借貸\n1,7.5,借\n2,7.5,貸\n",
+        "科目编码,借方金额,贷方金额,方向\n1,7.5,-,借\n2,0,7.5,贷\n",
+        "CompteNum|Debit|Credit|Montantdevise|Idevise\n1|0007,50|0000,00|9,00|USD\n2|0000,00|0007,50||\n",
+    ];
+    for lines in ledgers {
+        balance(lines, "")
+            .prints(&format!("account_code,{AMOUNTS}\n1,0.00,7.50,0.00,7.50,7.50\n2,0.00,0.00,7.50,-7.50,-7.50\n"));
+    }
+}
+
+#[test]
+fn the_posting_date_is_never_guessed() {
+    let with = |dates: &str| format!("account,amount,{dates}\n1,5,20240131,20240229\n");
+    balance(&with("effective_date,entered_date"), "")
+        .stops(&["posting date could be any of `effective_date`, `entered_date`", "--date"]);
+    balance(&with("effective_date,entered_date"), "--by account").ok();
+    for (dates, flags) in
+        [("effective_date,entered_date", "--date entered_date"), ("PieceDate,EcritureDate", ""), ("due_date,date", "")]
+    {
+        assert!(balance(&with(dates), flags).ok().stdout.contains("\n2024,2,1,"), "{dates}");
+    }
+    assert!(balance("公司,年,月,科目代码,金额\n甲,2023,13,1,5\n", "").ok().stdout.contains("\n甲,2023,13,1,"));
+}
+
+#[test]
+fn by_takes_columns_and_periods_and_the_fiscal_year_starts_in_any_month() {
+    let lines = "date,shop,account,amount\n2024-03-31,10,1,1\n2024-04-01,9,1,2\n2025-03-01,10,1,4\n";
+    balance(lines, "--by shop")
+        .prints(&format!("shop,{AMOUNTS}\n9,0.00,2.00,0.00,2.00,2.00\n10,0.00,5.00,0.00,5.00,5.00\n"));
+    balance(lines, "--by fiscal_year,account --fiscal-year-start 4").prints(&format!(
+        "fiscal_year,account,{AMOUNTS}\n2023/24,1,0.00,1.00,0.00,1.00,1.00\n2024/25,1,1.00,6.00,0.00,6.00,7.00\n"
+    ));
+    assert!(balance(lines, "--by month").ok().stdout.starts_with("year,month,"));
+}
+
+#[test]
+fn currencies_are_never_added_together() {
+    let lines = "account,amount,currency\n1,5,usd\n1,7,EUR\n1,1,USD\n";
+    balance(lines, "--by account").prints(&format!(
+        "account,currency,{AMOUNTS}\n1,EUR,0.00,7.00,0.00,7.00,7.00\n1,USD,0.00,6.00,0.00,6.00,6.00\n"
+    ));
+    balance(lines, "--currency none").prints(&format!("account_code,{AMOUNTS}\n1,0.00,13.00,0.00,13.00,13.00\n"));
+    balance("account,amount\n1,$5\n1,€7\n", "").stops(&["another currency"]);
+}
+
+#[test]
+fn a_line_that_cannot_be_posted_stops_the_run() {
+    balance("account,debit,credit\n1,5,\n2,,#REF!\n", "").stops(&["line 3", "`#REF!`"]);
+    balance("account,memo,amount\n1,a,5\n,b,-6\n2,c,1\n", "").stops(&["line 3", "has no account"]);
+    balance("account,amount,side\n1,5,D\n2,5,X\n", "").stops(&["line 3", "neither debit nor credit"]);
+    balance("date,account,amount\n2024-01-01,1,5\n,2,-5\n", "").stops(&["line 3", "has no date", "fill_nulls"]);
+    balance("konto,amount\n1,5\n", "").stops(&["--account"]);
+    let dir = input("account,amount\n1,5\n").with("more.csv", "acct,amount\n1,5\n");
+    dir.run("balance *.csv").stops(&["aliases"]);
+}
+
+#[test]
+fn opening_balances_come_from_a_table_or_from_an_earlier_result() {
+    let dir = input("company,date,account,amount\nA,2024-05-01,1002.10,1\n").with("last.csv", LINES);
+    dir.run("balance last.csv -o opening.csv").ok();
+    dir.run("balance in.csv --opening opening.csv").stops(&["opening_column"]);
+    let rows = "A,2024,5,1002.1,5.00,0.00,0.00,0.00,5.00\nA,2024,5,1002.10,95.00,1.00,0.00,1.00,96.00\nA,2024,5,4000,-100.00,0.00,0.00,0.00,-100.00\n";
+    dir.run("balance in.csv --opening opening.csv --opening-column closing_balance")
+        .prints(&format!("company,year,month,account_code,{AMOUNTS}\n{rows}"));
+    dir.write("in.csv", "company,account,amount\nA,1,1\nB,1,1\n");
+    dir.write("opening.csv", "account,debit,credit\n1,5,\n");
+    dir.run("balance in.csv --opening opening.csv").stops(&["no column `company`"]);
+}
+
+#[test]
+fn accounts_roll_up_by_prefix_or_by_chart() {
+    let dir = input("account,amount\n110,1\n120,2\n11,4\n200,-7\n");
+    let closing = |flags: &str| {
+        let text = dir.run(&format!("balance in.csv {flags}")).ok().stdout;
+        text.lines()
+            .skip(1)
+            .map(|row| format!("{}={}", row.split(',').next().unwrap(), row.rsplit(',').next().unwrap()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(closing("--prefixes 1,2"), "1=7.00 11=5.00 110=1.00 12=2.00 120=2.00 2=-7.00 20=-7.00 200=-7.00");
+    dir.write("chart.csv", "code,name,parent\nA,Assets,\n11,Cash,A\n110,Till,11\n120,Bank,A\n200,Loan,\n");
+    assert_eq!(closing("--chart chart.csv"), "200=-7.00 A=7.00 11=5.00 110=1.00 120=2.00");
+    dir.write("chart.csv", "code,name,parent\n110,Till,11\n11,Cash,110\n");
+    dir.run("balance in.csv --chart chart.csv").stops(&["among its own parents"]);
+    dir.write("chart.csv", "code,name\n110,Till\n");
+    dir.run("balance in.csv --chart chart.csv").stops(&["no account `120`"]);
+}
+
+fn shown(rows: &[Vec<Data>]) -> String {
+    rows.iter()
+        .map(|row| {
+            row.iter().map(ToString::to_string).collect::<Vec<_>>().join("|").trim_end_matches('|').to_owned() + "\n"
+        })
+        .collect()
+}
+
+#[test]
+fn the_workbook_states_its_difference_and_ties_to_its_files() {
+    let rows = [
+        "日期|凭证号|科目代码|摘要|借方|贷方",
+        "2024-01-06|1|'1001|=1+1|1000|",
+        "2024-01-06|1|'6001|b||990.5",
+        "合计||||1000|990.5",
+    ];
+    let dir = Workdir::new().with("一月.xlsx", book([sheet(&rows)]));
+    dir.run("balance 一月.xlsx -o out.xlsx").ok().says(&["the books do not balance: debits less credits are 9.50"]);
+    let sheets = workbook(&dir.path("out.xlsx"));
+    let names: Vec<_> = sheets.iter().map(|(name, _)| name.as_str()).collect();
+    assert_eq!(names, ["科目余额表", "试算平衡表", "凭证汇总表", "异常事项", "核对表"]);
+    let [balances, _, _, exceptions, control] = [0, 1, 2, 3, 4].map(|at| shown(&sheets[at].1));
+    assert!(
+        balances.starts_with("科目余额表\n2024-01\n借贷不平衡: 借方减贷方为 9.50\n")
+            && balances.ends_with("合计||||1000|990.5|9.5\n"),
+        "{balances}"
+    );
+    assert!(exceptions.contains("|1|1001|=1+1|1000|0|一月.xlsx|Sheet1|2\n"), "{exceptions}");
+    assert!(
+        control.contains("一月.xlsx [Sheet1]|2|1000|990.5|9.5|1000|990.5\n") && control.contains("差额|0|0|0\n"),
+        "{control}"
+    );
+    let xml = workbook_part(&dir.path("out.xlsx"), "xl/worksheets/sheet1.xml");
+    assert!(
+        xml.contains("<f>ROUND(SUM($E$6:$E$7),2)</f><v>1000.00</v>")
+            && xml.contains("state=\"frozen\"")
+            && xml.contains("landscape"),
+        "{xml}"
+    );
+}
+
+#[test]
+fn the_example_gives_a_report_and_clean_lines() {
+    let dir = Workdir::copy_of("examples/monthly-vouchers");
+    dir.run("run job.yaml").ok();
+    assert_eq!(dir.list("out"), ["balance.xlsx", "lines.csv", "lines.parquet"]);
+    assert_eq!(dir.read("out/lines.csv").lines().count(), 61);
+    let sheets = workbook(&dir.path("out/balance.xlsx"));
+    let [trial, exceptions] = [1, 3].map(|at| shown(&sheets[at].1));
+    assert!(
+        trial.contains("Debits equal credits.") && trial.contains("Harbour Cafe|5100|Rent|2|5|0|6000|0|6000|6000\n"),
+        "{trial}"
+    );
+    assert!(exceptions.contains("Gap in numbering|missing before it: V0006|Hill Cafe"), "{exceptions}");
+}
