@@ -142,8 +142,8 @@ pub struct Context<'a> {
     pub(crate) on_error: OnError,
     /// The step is the last of a table that goes to a workbook.
     pub(crate) is_for_workbook: bool,
-    /// Whether a source's column has any use.
-    pub(crate) reads: &'a (dyn Fn(&str) -> bool + Sync),
+    /// Whether a source's column has any use, by its heading and one of its values.
+    pub(crate) reads: &'a (dyn Fn(&str, &str) -> bool + Sync),
     pub(crate) progress: OnProgress<'a>,
     pub(crate) report: Mutex<Report>,
 }
@@ -157,7 +157,7 @@ impl<'a> Context<'a> {
             tables,
             on_error: OnError::Stop,
             is_for_workbook: false,
-            reads: &|_| true,
+            reads: &|_, _| true,
             progress: &|_| (),
             report: Mutex::default(),
         }

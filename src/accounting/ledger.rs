@@ -4,10 +4,12 @@ use polars::prelude::*;
 
 use super::roles::Role::*;
 use super::roles::{Role, Roles, Stated};
-use crate::expr::exact::{self, TOO_LONG};
+use super::sides;
+use crate::expr::exact::TOO_LONG;
+use crate::names::quoted;
 use crate::step::ParseMoney;
-use crate::table::{Spelling, collect, column, widen};
-use crate::value::{MAX_DIGITS, Number, decimal_type, scale_of};
+use crate::table::{Spelling, collect, column};
+use crate::value::{MAX_DIGITS, Number, scale_of};
 use crate::{BadValues, Context, Error, Result, Step, Table};
 
 /// Hidden columns, with 0 for a blank.
@@ -38,7 +40,12 @@ impl Ledger {
                 roles.need(Amount, &table).map_err(|error| error.remedy("name `debit` and `credit`, or `amount`"))?,
             ],
         };
-        let side = if amounts.len() == 1 { roles.get(Side, &table)? } else { None };
+        let (table, side) = match (&amounts[..], roles.get(Side, &table)?) {
+            ([amounts], None) if !stated.has(Side) => sides::find(table, amounts)?,
+            (_, side) => (table, side.map(str::to_owned)),
+        };
+        let side = side.as_deref().filter(|_| amounts.len() == 1);
+        check_symbols(&table, &amounts)?;
         let mut columns = Vec::new();
         for &name in &amounts {
             let is_exact = scale_of(table.dtype(name)?).is_some() && !table.is_spelled(name, Spelling::UNSURE)?;
@@ -53,7 +60,7 @@ impl Ledger {
 
         let account = roles.get(Account, &table)?.or(roles.sure(AccountName, &table));
         let (lines, found) =
-            table.map_reporting(|frame, first| with_sides(frame, first, &amounts, side, account, scale))?;
+            table.map_reporting(|frame, first| sides::split(frame, first, &amounts, side, account, scale))?;
         let bad = |name: Option<&str>, at: usize, problem: &str, remedy: &str| BadValues {
             column: name.unwrap_or_default().to_owned(),
             rows: found.iter().flat_map(|rows: &[Vec<usize>; 3]| rows[at].clone()).collect(),
@@ -65,7 +72,12 @@ impl Ledger {
             bad(Some(amounts[0]), 1, "has no amount", "fill it in, if only with 0"),
             bad(side, 2, "is neither debit nor credit", "write D or C, Dr or Cr, S or H, 借 or 贷"),
         ];
+        let bad = [&bad[..], &subtotals(&lines, &roles)?].concat();
         let lines = context.reject(&lines, lines.clone(), &bad)?;
+        if let Some(side) = side.filter(|side| roles.all(Side).is_empty() && !side.starts_with(crate::table::TEMPORARY))
+        {
+            context.note(format!("took side {} by its values", quoted(side)));
+        }
         let has_sides = amounts.len() == 2 || side.is_some();
         let mut ledger = Self { lines, roles, scale, currency: None };
         if has_sides {
@@ -101,20 +113,27 @@ impl Ledger {
         }
     }
 
-    /// Some books write every credit with a minus sign, though it has a side of its own.
+    /// The values of a role's column, in upper case.
+    pub fn distinct(&self, role: Role) -> Result<Vec<String>> {
+        let Some(name) = self.sure(role) else { return Ok(Vec::new()) };
+        let values = self.lines.evaluate(vec![self.currency_of(name).unique_stable()])?;
+        Ok(values.columns()[0].str()?.iter().flatten().map(str::to_owned).collect())
+    }
+
+    /// Some books write credits with a minus sign, though they have a side of their own.
     fn mend_signs(&mut self, context: &Context) -> Result<()> {
         let count = |is_one: fn(&i128) -> bool| {
             let counts = self.lines.survey(|frame, _| Ok(digits(frame.column(CREDIT)?)?.filter(is_one).count()))?;
             Ok::<usize, Error>(counts.into_iter().sum())
         };
         let negatives = count(|digits| *digits < 0)?;
-        if negatives == 0 || count(|digits| *digits > 0)? > 0 {
+        if negatives == 0 {
             return Ok(());
         }
         let sums = self.lines.evaluate(vec![column(DEBIT).sum(), column(CREDIT).sum()])?;
         let sums = sums.columns().iter().map(|sums| Ok(digits(sums)?.sum())).collect::<Result<Vec<i128>>>()?;
-        if sums[0] > 0 && (negatives >= MANY_CREDITS || sums[0] == -sums[1]) {
-            context.note("every credit has a minus sign, which was taken to mean its side");
+        if sums[0] > 0 && (sums[0] == -sums[1] || negatives >= MANY_CREDITS && count(|digits| *digits > 0)? == 0) {
+            context.note("the credits have minus signs, which were taken to mean their side");
             self.lines = self.lines.with_columns(vec![-column(CREDIT)])?;
         }
         Ok(())
@@ -127,9 +146,19 @@ impl Ledger {
     /// For each distinct row of the keys, in order of appearance: its keys, named by their positions, then
     /// `lines`, the debits and the credits, then any `more`.
     pub fn totals(&self, keys: Vec<Expr>, more: Vec<Expr>) -> Result<DataFrame> {
+        let only_adds = more.is_empty();
         let keys: Vec<_> = keys.into_iter().enumerate().map(|(at, key)| key.alias(at.to_string())).collect();
         let sums = [vec![len().cast(DataType::Int64).alias("lines"), column(DEBIT).sum(), column(CREDIT).sum()], more]
             .concat();
+        if only_adds && !keys.is_empty() {
+            // Batch by batch first, since the streaming engine would hold on to the keys of most lines.
+            let of_batch =
+                |frame: &DataFrame, _| Ok(frame.clone().lazy().group_by_stable(&keys).agg(&sums).collect()?.lazy());
+            let batches = concat(self.lines.survey(of_batch)?, UnionArgs::default())?;
+            let again = ["lines", DEBIT, CREDIT].map(|name| column(name).sum());
+            let keys: Vec<_> = (0..keys.len()).map(|at| column(&at.to_string())).collect();
+            return collect(batches.group_by_stable(keys).agg(again));
+        }
         let plan = self.lines.plan()?;
         collect(if keys.is_empty() { plan.select(sums) } else { plan.group_by_stable(keys).agg(sums) })
     }
@@ -149,63 +178,33 @@ pub fn too_long() -> Error {
     Error::data(format!("a balance fails: {TOO_LONG}")).remedy("round the amounts first")
 }
 
-fn is_debit(side: &str) -> Option<bool> {
-    const DEBITS: [&str; 11] = ["d", "dr", "s", "debit", "débit", "soll", "借", "借方", "1", "+1", "+"];
-    const CREDITS: [&str; 12] = ["c", "cr", "h", "credit", "crédit", "haben", "贷", "貸", "贷方", "貸方", "-1", "-"];
-    let is_among =
-        |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(side.trim().trim_end_matches('.')));
-    is_among(&DEBITS).then_some(true).or_else(|| is_among(&CREDITS).then_some(false))
+/// Debits in dollars do not balance credits in euros.
+fn check_symbols(table: &Table, amounts: &[&str]) -> Result<()> {
+    let symbol = |name: &&str| {
+        let sample = if table.dtype(name)?.is_string() { table.sample(name)? } else { Vec::new() };
+        let mut symbols = sample.iter().filter_map(|text| Some(crate::value::Amount::parse(text)?.currency));
+        Ok(symbols.find(|symbol| !symbol.is_empty()).map(str::to_uppercase))
+    };
+    match &amounts.iter().map(symbol).collect::<Result<Vec<_>>>()?[..] {
+        [Some(debits), Some(credits)] if debits != credits => {
+            Err(Error::data(format!("the debits are in {} and the credits in {}", quoted(debits), quoted(credits)))
+                .remedy("give the lines a column of currencies, and amounts without symbols"))
+        }
+        _ => Ok(()),
+    }
 }
 
-/// Also returns the rows that lack an account, an amount, and a side.
-fn with_sides(
-    mut frame: DataFrame,
-    first: usize,
-    amounts: &[&str],
-    side: Option<&str>,
-    account: Option<&str>,
-    scale: usize,
-) -> Result<(DataFrame, [Vec<usize>; 3])> {
-    let mut bad: [Vec<usize>; 3] = Default::default();
-    if let Some(codes) = account.map(|name| frame.column(name)).transpose()? {
-        match codes.try_str() {
-            Some(codes) => bad[0].extend(
-                codes
-                    .iter()
-                    .zip(first..)
-                    .filter(|(code, _)| code.is_none_or(|code| code.trim().is_empty()))
-                    .map(|(_, row)| row),
-            ),
-            None => bad[0].extend(
-                codes.is_null().iter().zip(first..).filter(|(is_null, _)| *is_null == Some(true)).map(|(_, row)| row),
-            ),
-        }
+/// Rows such as `Total Cash`, which have no date or voucher of their own.
+fn subtotals(lines: &Table, roles: &Roles) -> Result<Vec<BadValues>> {
+    let own = roles.sure(Date, lines).or(roles.sure(Voucher, lines));
+    let (Some(own), Some(name)) = (own, roles.sure(AccountName, lines)) else { return Ok(Vec::new()) };
+    if lines.null_count(own)? == 0 {
+        return Ok(Vec::new());
     }
-    let read = |name: &&str| Ok(exact::digits(&widen(frame.column(name)?, &decimal_type(scale))?)?.0);
-    let amounts = amounts.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let sides = match &amounts[..] {
-        [amounts] => {
-            let sides = side.map(|name| Table::written(&frame, name)).transpose()?;
-            let mut sides = sides.as_ref().map(|sides| sides.iter());
-            let split = |(amount, row): (Option<i128>, usize)| {
-                let side = sides.as_mut().map(|sides| sides.next().flatten().and_then(is_debit));
-                bad[1].extend(amount.is_none().then_some(row));
-                match (amount.unwrap_or(0), side) {
-                    (amount @ 0.., None) | (amount, Some(Some(true))) => (amount, 0),
-                    (amount, None) => (0, -amount),
-                    (amount, Some(is_debit)) => {
-                        bad[2].extend((is_debit.is_none() && amount != 0).then_some(row));
-                        (0, amount)
-                    }
-                }
-            };
-            let (debits, credits) = amounts.iter().zip(first..).map(split).unzip();
-            vec![Int128Chunked::from_vec("".into(), debits), Int128Chunked::from_vec("".into(), credits)]
-        }
-        both => both.iter().map(|side| side.fill_null_with_values(0)).collect::<PolarsResult<_>>()?,
-    };
-    for (digits, name) in sides.into_iter().zip([DEBIT, CREDIT]) {
-        frame.with_column(digits.with_name(name.into()).into_decimal_unchecked(MAX_DIGITS, scale).into_column())?;
-    }
-    Ok((frame, bad))
+    let is_label = lines.as_written(name).str().contains(lit(r"(?i)^(sub)?total\b|\btotal$|[合小][计計]$"), true);
+    let found = lines.evaluate_by_row(column(own).is_null().and(is_label))?;
+    let rows = found.bool()?.iter().enumerate().filter(|(_, found)| *found == Some(true)).map(|(row, _)| row).collect();
+    let (problem, remedy) =
+        ("is a subtotal, which would count twice".to_owned(), "delete such rows, or `filter` them out".to_owned());
+    Ok(vec![BadValues { column: name.to_owned(), rows, problem, remedy }])
 }

@@ -60,6 +60,7 @@ mod journal;
 mod ledger;
 mod periods;
 mod roles;
+mod sides;
 mod vouchers;
 mod workbook;
 

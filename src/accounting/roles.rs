@@ -139,6 +139,12 @@ impl Role {
     }
 }
 
+fn is_foreign_amount(heading: &str) -> bool {
+    const WORDS: [&str; 8] =
+        ["原币", "原幣", "外币", "外幣", "foreignamount", "originalamount", "amountincurrency", "montantdevise"];
+    WORDS.iter().any(|word| squeezed(heading).contains(word))
+}
+
 fn could_be_posting_date(heading: &str) -> bool {
     let heading = squeezed(heading);
     (heading.contains("date") || heading.contains("日期") || heading == "day")
@@ -185,6 +191,11 @@ impl Roles {
             let is_spare = match role {
                 Debit | Credit => roles.columns.contains_key(&Amount),
                 Amount | Side => roles.columns.contains_key(&Debit) && roles.columns.contains_key(&Credit),
+                // Beside an amount in the original currency, it describes that column.
+                Currency => table
+                    .names()
+                    .iter()
+                    .any(|name| is_foreign_amount(name) && roles.columns.values().flatten().all(|taken| taken != name)),
                 _ => false,
             };
             // The day of entry may be the posting date too.
@@ -201,7 +212,10 @@ impl Roles {
                     table.dtype(name).is_ok_and(crate::value::is_time)
                         && !OTHER_DATES.iter().any(|word| squeezed(name).contains(word))
                 };
-                found = free.into_iter().filter(|name| could_be_posting_date(name) || is_time(name)).collect();
+                found = free
+                    .into_iter()
+                    .filter(|name| could_be_posting_date(name) || is_time(name) && Entered.rank(name).is_none())
+                    .collect();
             }
             if !found.is_empty() {
                 found.truncate(if role == Voucher { 1 } else { usize::MAX });

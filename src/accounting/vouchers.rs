@@ -1,5 +1,6 @@
 use polars::prelude::*;
 
+use super::journal::Journal;
 use super::ledger::{CREDIT, DEBIT, Ledger};
 use super::periods::{PERIOD, Periods};
 use super::roles::Role::*;
@@ -25,8 +26,16 @@ impl Step for VoucherSummary {
         if ledger.roles.all(Voucher).is_empty() {
             ledger.roles.need(Voucher, &ledger.lines)?;
         }
-        let roles = if self.by.is_empty() { ledger.period_roles(stated.has(Date)) } else { Vec::new() };
+        let is_derived =
+            |name: &String| ["year", "month"].contains(&name.as_str()) && ledger.lines.any_column(name).is_err();
+        let (derived, own): (Vec<_>, Vec<_>) = self.by.iter().cloned().partition(is_derived);
+        let mut roles = ledger.period_roles(stated.has(Date));
+        // Where no row goes by them, periods only help to tell vouchers apart.
+        roles.retain(|&role| self.by.is_empty() || !derived.is_empty() || ledger.sure(role).is_some());
         let periods = ledger.add_periods(roles, context)?;
+        if !periods.has_month && !periods.has_year {
+            ledger.lines.columns(&derived)?;
+        }
         let grouping = [Company, VoucherType].into_iter().filter(|_| self.by.is_empty());
         grouping.clone().try_for_each(|role| ledger.column(role).map(drop))?;
         context.note(
@@ -34,33 +43,44 @@ impl Step for VoucherSummary {
                 [Voucher].into_iter().chain(grouping).chain(periods.roles.clone()).chain(ledger.amount_roles()),
             ),
         );
-        summary(&ledger, &periods, &ledger.lines.columns(&self.by)?)
+        summary(&ledger, &periods, &[ledger.lines.columns(&own)?, derived].concat())
     }
 }
 
 pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Result<Table> {
+    const VOUCHER: &str = "\0voucher";
+    let mut ledger = ledger.clone();
+    let number = ledger.roles.all(Voucher).last().cloned();
+    if number.is_some() {
+        let vouchers = Journal::new(&ledger, periods)?.vouchers()?.of;
+        ledger.lines = ledger.lines.with_whole_column(Column::new(VOUCHER.into(), vouchers))?;
+    }
+    let is_own = |name: &str| ledger.lines.schema().contains(name);
+    let goes_by = |name: &str| {
+        by.is_empty()
+            || !is_own(name) && by.iter().any(|ours| ours == name || name == "year" && ours == "month" && !is_own(ours))
+    };
     let (lines, mut keys) = (&ledger.lines, Vec::new());
     let of_role = |role, heading: &str| {
         ledger.sure(role).filter(|_| by.is_empty()).map(|name| (heading.to_owned(), lines.as_written(name)))
     };
-    for name in by.iter().filter(|&name| Some(name) != ledger.currency.as_ref()) {
+    for name in by.iter().filter(|&name| is_own(name) && Some(name) != ledger.currency.as_ref()) {
         keys.push((name.clone(), lines.key(name)?));
     }
     keys.extend(of_role(Company, "company"));
     keys.extend(ledger.currency.iter().map(|name| ("currency".to_owned(), ledger.currency_of(name))));
     keys.extend(
-        periods.has_year.then(|| ("year".to_owned(), column(PERIOD).floor_div(lit(100)).cast(DataType::Int64))),
+        (periods.has_year && goes_by("year"))
+            .then(|| ("year".to_owned(), column(PERIOD).floor_div(lit(100)).cast(DataType::Int64))),
     );
-    keys.extend(periods.has_month.then(|| ("month".to_owned(), (column(PERIOD) % lit(100)).cast(DataType::Int64))));
+    keys.extend(
+        (periods.has_month && goes_by("month"))
+            .then(|| ("month".to_owned(), (column(PERIOD) % lit(100)).cast(DataType::Int64))),
+    );
     keys.extend(of_role(VoucherType, "type"));
     let (names, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
 
-    let vouchers = ledger.roles.all(Voucher).iter().map(|name| lines.key(name)).collect::<Result<Vec<_>>>()?;
-    let count = match &vouchers[..] {
-        [] => None,
-        [number] => Some(number.clone().drop_nulls().n_unique()),
-        _ => Some(as_struct(vouchers).n_unique()),
-    };
+    let count = number.map(|number| column(VOUCHER).filter(column(&number).is_not_null()).n_unique());
     let order = Order::new_by((0..keys.len()).map(|at| at.to_string()));
     let count = count.map(|count| count.cast(DataType::Int64).alias("vouchers"));
     let totals = ledger.totals(keys, count.iter().cloned().collect())?;

@@ -29,9 +29,9 @@ pub struct Balancing {
     /// The balances before the first line
     #[arg(long, value_name = "FILE")]
     opening: Option<PathBuf>,
-    /// Their column in that file
-    #[arg(long, value_name = "COL", requires = "opening")]
-    opening_column: Option<String>,
+    /// Their column in that file, or their debit and credit columns
+    #[arg(long, value_name = "COL", value_delimiter = ',', requires = "opening")]
+    opening_column: Vec<String>,
     /// A chart of accounts to roll up to
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,

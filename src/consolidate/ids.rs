@@ -139,8 +139,14 @@ pub(super) fn unused(id: Uuid, used: &HashSet<Uuid>) -> Uuid {
 }
 
 /// Each record's entity id, given the id of each first record.
-pub(super) fn spread(firsts: &[u32], id_of: impl Fn(u32) -> Uuid) -> StringChunked {
-    let (mut ids, mut buffer) = (StringChunkedBuilder::new(ENTITY_ID.into(), firsts.len()), Uuid::encode_buffer());
-    firsts.iter().for_each(|&first| ids.append_value(id_of(first).hyphenated().encode_lower(&mut buffer)));
-    ids.finish()
+pub(super) fn spread(firsts: &[u32], id_of: impl Fn(u32) -> Uuid + Sync) -> StringChunked {
+    let spell = |firsts: &[u32]| {
+        let (mut ids, mut buffer) = (StringChunkedBuilder::new(ENTITY_ID.into(), firsts.len()), Uuid::encode_buffer());
+        firsts.iter().for_each(|&first| ids.append_value(id_of(first).hyphenated().encode_lower(&mut buffer)));
+        ids.finish().downcast_as_array().clone()
+    };
+    let mut parts: Vec<_> = firsts.par_chunks(1 << 16).map(spell).collect();
+    // Polars needs a chunk even for no rows.
+    parts.push(spell(&[]));
+    StringChunked::from_chunk_iter(ENTITY_ID.into(), parts).rechunk().into_owned()
 }

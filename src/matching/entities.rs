@@ -39,6 +39,14 @@ pub(crate) struct Entities {
     scores: Vec<Option<f64>>,
 }
 
+fn root(parents: &mut [u32], mut row: u32) -> u32 {
+    while parents[row as usize] != row {
+        parents[row as usize] = parents[parents[row as usize] as usize];
+        row = parents[row as usize];
+    }
+    row
+}
+
 impl Entities {
     pub fn new(constraints: &Constraints) -> Self {
         let count = constraints.exclusive.len();
@@ -58,12 +66,8 @@ impl Entities {
         entities
     }
 
-    pub fn root(&mut self, mut row: u32) -> u32 {
-        while self.parents[row as usize] != row {
-            self.parents[row as usize] = self.parents[self.parents[row as usize] as usize];
-            row = self.parents[row as usize];
-        }
-        row
+    pub fn root(&mut self, row: u32) -> u32 {
+        root(&mut self.parents, row)
     }
 
     pub fn size(&self, root: u32) -> u32 {
@@ -145,6 +149,16 @@ impl Entities {
     fn bits(&mut self, row: u32) -> u64 {
         let root = self.root(row);
         self.exclusive[root as usize]
+    }
+
+    /// Each row's first row, if all the pairs were joined too.
+    pub fn components(&self, pairs: &[Pair]) -> Vec<u32> {
+        let mut parents = self.parents.clone();
+        for pair in pairs {
+            let (a, b) = (root(&mut parents, pair.left), root(&mut parents, pair.right));
+            parents[a.max(b) as usize] = a.min(b);
+        }
+        (0..parents.len() as u32).map(|row| root(&mut parents, row)).collect()
     }
 
     pub fn firsts(&mut self) -> Vec<u32> {

@@ -96,7 +96,7 @@ impl Maker<'_> {
         let first = steps.first().filter(|_| *on_error == OnError::Stop && ledger.steps.is_empty());
         let context = Context {
             is_for_workbook: has_workbook && ledger.steps.len() == steps.len(),
-            reads: &|heading| first.is_none_or(|step| step.reads(heading, has_workbook)),
+            reads: &|heading, sample| first.is_none_or(|step| step.reads(heading, sample, has_workbook)),
             store: self.store,
             folder: &self.job.folder,
             tables: self.tables,

@@ -80,8 +80,8 @@ pub trait Step: Send + Sync {
         Ok(())
     }
 
-    /// Whether the step may use a column. A source need not keep the text of those that its first step does not.
-    fn reads(&self, _heading: &str, _for_workbook: bool) -> bool {
+    /// Whether the step may use a column, given its heading and one value. A source need not keep the text of those that its first step does not.
+    fn reads(&self, _heading: &str, _sample: &str, _for_workbook: bool) -> bool {
         true
     }
 

@@ -89,10 +89,10 @@ impl<'a> Amount<'a> {
         if start > 0 && matches!(bytes[start - 1], b'.' | b',') && !follows_word(start - 1) {
             start -= 1;
         }
-        let (is_negative, currency) = match (&text[..start], &text[end..]) {
-            (currency @ ("" | "$"), "") => (false, currency),
-            ("-", "") => (true, ""),
-            (before, after) => Self::sign_and_currency(before, after)?,
+        let (is_negative, currency) = match (&bytes[..start], &bytes[end..]) {
+            ([] | [b'$'], []) => (false, &text[..start]),
+            ([b'-'], []) => (true, ""),
+            _ => Self::sign_and_currency(&text[..start], &text[end..])?,
         };
         let mut reading = Reading::parse(&text[start..end])?;
         let (Reading::Sure(number, _) | Reading::Unsure(number, _)) = &mut reading;

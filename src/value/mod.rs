@@ -33,6 +33,6 @@ fn plain_char(c: char) -> char {
 
 /// Whether a cell among numbers, dates or booleans stands for a missing value.
 pub fn is_missing(text: &str) -> bool {
-    const WORDS: [&str; 8] = ["", "na", "n/a", "#n/a", "null", "nan", "none", "\\n"];
+    const WORDS: [&str; 7] = ["", "na", "n/a", "null", "nan", "none", "\\n"];
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }

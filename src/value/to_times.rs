@@ -87,7 +87,9 @@ impl Conversion {
         let mut problem = if is_date { "is not a date" } else { "is not a date and time" }.to_owned();
         let mut remedy = match rules.epoch {
             Some(_) => "correct it, or list it under `nulls`; numbers may need `unit`",
-            None => "correct it, or list it under `nulls`; numbers need a `parse_time` step",
+            None => {
+                "correct it, or list it under `nulls`; a Minguo year needs `calendar`, and a number a `parse_time` step"
+            }
         };
         if let Some(zone) = rules.zone {
             let bad = source.survey(|text, _, _| rules.resolve(text, order).map(drop))?.bad;

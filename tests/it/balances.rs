@@ -46,6 +46,9 @@ fn every_way_of_writing_amounts_gives_the_same_books() {
         "Account,Amount\n1,7.50\n2,(7.50)\n",
         "Account No.,Amount (EUR),Dr/Cr\n1,€7.50,Dr\n2,€7.50,CR\n",
         "GL Account,amount,S/H\n1,7.5,S\n2,-7.5,H\n",
+        "Account,Amount\n1,7.50 Dr\n2,7.50 CR\n",
+        "Account,Type,Amount\n1,Debit,7.5\n2,Credit,7.5\n",
+        "科目编码,摘要,币别,原币金额,借方金额,贷方金额\n1,a,USD,1,7.5,\n1,本月合计,,,7.5,\n2,b,CNY,7.5,,7.5\n",
         "科目代碼,金額,借貸\n1,7.5,借\n2,7.5,貸\n",
         "科目编码,借方金额,贷方金额,方向\n1,7.5,-,借\n2,0,7.5,贷\n",
         "CompteNum|Debit|Credit|Montantdevise|Idevise\n1|0007,50|0000,00|9,00|USD\n2|0000,00|0007,50||\n",
@@ -97,6 +100,10 @@ fn a_line_that_cannot_be_posted_stops_the_run() {
     balance("account,memo,amount\n1,a,5\n,b,-6\n2,c,1\n", "").stops(&["line 3", "has no account"]);
     balance("account,amount,side\n1,5,D\n2,5,X\n", "").stops(&["line 3", "neither debit nor credit"]);
     balance("date,account,amount\n2024-01-01,1,5\n,2,-5\n", "").stops(&["line 3", "has no date", "fill_nulls"]);
+    balance("account,debit,credit\n1,5,\n2,0,#N/A\n", "").stops(&["line 3", "`#N/A`"]);
+    balance("account,debit,credit\n1,$5,\n2,,€5\n", "").stops(&["debits are in `$`"]);
+    balance("date,account,account_name,amount\n2024-01-01,1,Cash,5\n,1,Total Cash,5\n", "--by account")
+        .stops(&["line 3", "subtotal"]);
     balance("konto,amount\n1,5\n", "").stops(&["--account"]);
     let dir = input("account,amount\n1,5\n").with("more.csv", "acct,amount\n1,5\n");
     dir.run("balance *.csv").stops(&["aliases"]);
@@ -113,6 +120,30 @@ fn opening_balances_come_from_a_table_or_from_an_earlier_result() {
     dir.write("in.csv", "company,account,amount\nA,1,1\nB,1,1\n");
     dir.write("opening.csv", "account,debit,credit\n1,5,\n");
     dir.run("balance in.csv --opening opening.csv").stops(&["no column `company`"]);
+}
+
+#[test]
+fn an_exported_trial_balance_opens_each_account_once() {
+    let opened = |opening: &str, flags: &str| {
+        let dir = input("date,account,amount,currency\n2024-01-05,101,0,EUR\n").with("o.csv", opening);
+        dir.run(&format!("balance in.csv --opening o.csv {flags}"))
+    };
+    let expected = format!("year,month,account_code,{AMOUNTS}\n2024,1,101,6.00,0.00,0.00,0.00,6.00\n");
+    let pairs = "科目代码,期初借方,期初贷方,借方,贷方,期末借方,期末贷方\n1,1,,5,,6,\n101,1,,5,,6,\n";
+    opened(pairs, "").stops(&["`期初借方`", "opening_column"]);
+    opened(pairs, "--opening-column 期末借方,期末贷方")
+        .prints(&expected)
+        .says(&["left out 1 opening balance", "opening balances do not balance"]);
+    opened("Date,Account,Balance\n2023-12-31,101,6\n2023-11-30,101,9\n", "").prints(&expected);
+    opened("Year,Month,Account,Balance\n2024,3,101,6\n", "").stops(&["later month"]);
+    opened("Account,Currency,Balance\n101,USD,6\n", "").stops(&["no currency `USD`"]);
+    opened("Company,Account,Balance\nA,101,6\nB,101,6\n", "").stops(&["no company `B`"]);
+}
+
+#[test]
+fn signed_credits_may_be_reversed_too() {
+    let ran = balance("account,amount,side\n1,100,D\n2,-100,C\n1,-30,D\n2,30,C\n", "");
+    ran.prints(&format!("account_code,{AMOUNTS}\n1,0.00,70.00,0.00,70.00,70.00\n2,0.00,0.00,70.00,-70.00,-70.00\n"));
 }
 
 #[test]

@@ -45,6 +45,8 @@ fn a_vouchers_key_takes_what_numbers_it_and_not_what_splits_it() {
     let across = "company,voucher,account,amount\nA,1,1,5\nB,1,2,-5\nA,2,1,6\nB,2,2,-6\n";
     assert_eq!(flagged(across, "tests: unbalanced"), "");
     assert_eq!(flagged(across, "tests: unbalanced, voucher: [company, voucher]").split("; ").count(), 4);
+    let yearly = "voucher,account,amount\n1/2024,1,0\n,1,0\n3/2024,1,0\n";
+    assert_eq!(flagged(yearly, "tests: gap"), "4,missing before it: 2/2024");
     let monthly =
         "date,voucher,account,amount\n2024-01-30,202401007,1,0\n2024-02-01,202402001,1,0\n2024-02-02,202402003,1,0\n";
     assert_eq!(flagged(monthly, "tests: gap"), "4,missing before it: 202402002");
@@ -64,6 +66,9 @@ fn benford_flags_digits_only_where_amounts_do_not_conform() {
 
 #[test]
 fn the_summary_counts_distinct_vouchers() {
+    input(LINES)
+        .steps(&["voucher_summary: [type, year]", "select: [type, year, vouchers]"])
+        .prints("type,year,vouchers\npay,2024,3\nsale,2024,1\n");
     input(LINES).steps(&["voucher_summary"]).prints(
         "company,year,month,type,vouchers,lines,debit_amount,credit_amount
 A,2024,1,pay,2,5,2000.20,2000.30

@@ -127,7 +127,7 @@ impl Books {
             series.add(when, [rescaled(debit, ledger.scale)?, rescaled(credit, ledger.scale)?])?;
         }
         let opening_scale = opening.scale;
-        for (keys, name, digits) in opening.lined_up(&books)? {
+        for (keys, (name, digits)) in opening.lined_up(&books)? {
             let series = books.series.entry(keys).or_default();
             (series.name, series.opening) =
                 (name, Some(add(series.opening.unwrap_or(0), rescaled(digits, opening_scale)?)?));
@@ -178,13 +178,22 @@ impl Books {
 
     /// Debits less credits, for each company and currency where that is not 0.
     pub fn differences(&self) -> Result<Vec<(String, Number)>> {
-        let keys: Vec<_> = [Company, Currency].into_iter().filter_map(|role| self.grouping.key_of(role)).collect();
-        let unequal = self.sums(&keys)?.into_iter().filter(|(_, [_, debits, credits])| debits != credits);
-        let difference = |(keys, [_, debits, credits]): (Keys, [i128; 3])| {
-            let whose = keys.iter().map(|key| key.as_deref().unwrap_or("–")).collect::<Vec<_>>().join(" ");
-            Ok((whose, Number { digits: add(debits, -credits)?, places: self.scale as u8 }))
-        };
-        unequal.map(difference).collect()
+        self.nonzero(|series| series.sums().and_then(|[debits, credits]| add(debits, -credits)))
+    }
+
+    pub fn opening_differences(&self) -> Result<Vec<(String, Number)>> {
+        self.nonzero(|series| Ok(series.opening.unwrap_or(0)))
+    }
+
+    fn nonzero(&self, amount: impl Fn(&Series) -> Result<i128>) -> Result<Vec<(String, Number)>> {
+        let (keys, mut sums) = ([Company, Currency].map(|role| self.grouping.key_of(role)), BTreeMap::new());
+        for (values, series) in self.series.iter().filter(|(_, series)| series.parents.is_empty()) {
+            let whose: Vec<_> = keys.iter().flatten().map(|&at| values[at].as_deref().unwrap_or("–")).collect();
+            let sum = sums.entry(whose.join(" ")).or_default();
+            *sum = add(*sum, amount(series)?)?;
+        }
+        let number = |(whose, digits)| (whose, Number { digits, places: self.scale as u8 });
+        Ok(sums.into_iter().filter(|(_, sum)| *sum != 0).map(number).collect())
     }
 
     /// The first and the last period with a movement.

@@ -27,8 +27,8 @@ ledger_step! {
         pub fiscal_year_start: Option<u8>,
         /// A table of the balances before the first line.
         pub opening: Option<String>,
-        /// Its column of balances, if its heading leaves that open.
-        pub opening_column: Option<String>,
+        /// Its column of balances, or its debit and credit columns, if its headings leave that open.
+        pub opening_column: Vec<String>,
         /// A table of accounts, with their names and parents, to roll up to.
         pub chart: Option<String>,
         /// Rolls up to the codes' first characters, of each of these lengths.
@@ -52,15 +52,16 @@ impl Step for AccountBalance {
         ensure(is_month, "fiscal_year_start", "is no month", "give a number from 1 to 12")?;
         ensure(!self.prefixes.contains(&0), "prefixes", "has a length of 0", "count from 1")?;
         ensure(
-            self.opening_column.is_none() || self.opening.is_some(),
+            self.opening_column.is_empty() || self.opening.is_some() && self.opening_column.len() <= 2,
             "opening_column",
-            "serves `opening`",
+            "names one or two columns of `opening`",
             "name that table too",
         )
     }
 
-    fn reads(&self, heading: &str, for_workbook: bool) -> bool {
-        self.by.iter().any(|name| crate::names::fold(name) == crate::names::fold(heading))
+    fn reads(&self, heading: &str, sample: &str, for_workbook: bool) -> bool {
+        super::sides::is_word(sample)
+            || self.by.iter().any(|name| crate::names::fold(name) == crate::names::fold(heading))
             || self.stated().may_take(heading, |role| for_workbook || !role.is_for_auditing())
     }
 
@@ -70,7 +71,7 @@ impl Step for AccountBalance {
         let opening = self
             .opening
             .as_ref()
-            .map(|name| opening::read(context.table(name)?, self.opening_column.as_deref(), &grouping, context));
+            .map(|name| opening::read(context.table(name)?, &self.opening_column, &grouping, &ledger, context));
         let mut books = Books::of(&ledger, grouping, opening.transpose()?.unwrap_or_default(), context)?;
         if self.chart.is_some() || !self.prefixes.is_empty() {
             parents::roll_up(
@@ -81,6 +82,12 @@ impl Step for AccountBalance {
         }
         for (whose, difference) in books.differences()? {
             context.note(format!("the books do not balance{}", workbook::difference(Language::En, &whose, difference)));
+        }
+        for (whose, difference) in books.opening_differences()? {
+            context.note(format!(
+                "the opening balances do not balance{}",
+                workbook::difference(Language::En, &whose, difference)
+            ));
         }
         let mut balances = books.table(self.idle_months)?;
         if context.is_for_workbook {

@@ -3,105 +3,175 @@
 use indexmap::IndexMap;
 
 use super::books::{Books, Keys, trimmed};
-use super::grouping::Grouping;
-use crate::accounting::ledger::{CREDIT, DEBIT, Ledger, digits};
-use crate::accounting::periods::PERIOD;
+use super::grouping::{Grouping, Key};
+use crate::accounting::ledger::{CREDIT, DEBIT, Ledger, add, digits};
+use crate::accounting::periods::{DAY, PERIOD};
 use crate::accounting::roles::Role::*;
 use crate::accounting::roles::Stated;
-use crate::names::{fold, listed, quoted};
-use crate::table::Order;
+use crate::names::{as_strs, counted, fold, listed, quoted};
 use crate::{Context, Error, Result, Table};
 
-/// A table with a column of each kind may be of the period before, or of this one.
-const BALANCES: [&[&str]; 2] = [
-    &["opening_balance", "opening balance", "opening", "期初余额", "期初餘額", "年初余额"],
-    &["closing_balance", "closing balance", "closing", "期末余额", "期末餘額"],
-];
+/// A table with columns of both kinds may be of the period before, or of this one.
+const KINDS: [&[&str]; 2] = [&["opening", "beginning", "期初", "年初"], &["closing", "ending", "期末"]];
+
+/// An account's name and its balance.
+type Balance = (Option<String>, i128);
 
 #[derive(Default)]
 pub struct Opening {
     pub scale: usize,
-    /// Each row's keys, its account's name and its balance.
-    rows: Vec<(Keys, Option<String>, i128)>,
+    balances: IndexMap<Keys, Balance>,
     /// The keys that the table has no column for.
     lacking: Vec<usize>,
-    /// Its currencies, if it has several and the ledger has not.
-    stray_currencies: Option<String>,
+    /// The first period that may follow them, if they are dated.
+    next_period: Option<i32>,
 }
 
-/// Debits are positive. Where the table has periods, each account's last counts; else its rows add up.
-pub fn read(table: &Table, stated: Option<&str>, grouping: &Grouping, context: &Context) -> Result<Opening> {
-    let quiet = Context::detached(context.store, context.folder, context.tables);
-    read_quietly(table, stated, grouping, &quiet).map_err(|error| error.within("in `opening`").about("opening"))
-}
-
-fn read_quietly(table: &Table, stated: Option<&str>, grouping: &Grouping, context: &Context) -> Result<Opening> {
-    let names = table.names();
-    let headed = |headings: &[&str]| names.iter().copied().find(|name| headings.contains(&fold(name).as_str()));
-    let balances = match (stated, BALANCES.map(headed)) {
-        (None, [Some(opening), Some(closing)]) => {
-            return Err(Error::data(format!("the balances could be in {}", listed(&[opening, closing])))
-                .remedy("name one with `opening_column`"));
-        }
-        (stated, [opening, closing]) => {
-            stated.or(opening).or(closing).or_else(|| headed(&["balance", "余额", "餘額", "solde"]))
-        }
+/// Debits are positive. Where the table is dated, each account's last balance counts.
+pub fn read(
+    table: &Table,
+    stated: &[String],
+    grouping: &Grouping,
+    lines: &Ledger,
+    context: &Context,
+) -> Result<Opening> {
+    let read = || {
+        let quiet = Context::detached(context.store, context.folder, context.tables);
+        let same_names =
+            grouping.keys.iter().filter_map(|key| Some((key.role?, table.column(&key.column).ok()?.to_owned())));
+        let columns = balance_columns(table, stated)?;
+        let roles = if columns.len() == 1 { &[Amount][..] } else { &[Debit, Credit] };
+        let stated = Stated(same_names.chain(roles.iter().copied().zip(columns)).collect());
+        let mut ledger = Ledger::read(&stated, table.clone(), &quiet)?;
+        check_keys(&ledger, grouping, lines)?;
+        let dating = ledger.period_roles(false);
+        ledger.add_periods(if dating == [Year] { Vec::new() } else { dating }, &quiet)?;
+        context.note(format!("for the opening balances, {}", ledger.roles.describe(ledger.amount_roles())));
+        let mut opening = Opening::of(&ledger, grouping)?;
+        opening.drop_parents(grouping, context)?;
+        Ok(opening)
     };
-    let same_names =
-        grouping.keys.iter().filter_map(|key| Some((key.role?, table.column(&key.column).ok()?.to_owned())));
-    let mut ledger = Ledger::read(
-        &Stated(same_names.chain(balances.map(|name| (Amount, name.to_owned()))).collect()),
-        table.clone(),
-        context,
-    )?;
-    let has_periods = ledger.period_roles(false).contains(&Month);
-    if has_periods {
-        ledger.add_periods(ledger.period_roles(false), context)?;
-        ledger.lines = ledger.lines.derived(Order::new_by([PERIOD.to_owned()]).sort(ledger.lines.plan()?))?;
+    read().map_err(|error: Error| error.within("in `opening`").about("opening"))
+}
+
+/// One column, or a debit and a credit. None if it has no others than a ledger has.
+fn balance_columns(table: &Table, stated: &[String]) -> Result<Vec<String>> {
+    let headed = |words: &[&str]| {
+        let is_one = |name: &&str| {
+            words.iter().any(|word| fold(name).starts_with(word))
+                && !["date", "方向"].iter().any(|word| fold(name).contains(word))
+        };
+        let mut names: Vec<_> = table.names().into_iter().filter(is_one).map(str::to_owned).collect();
+        names.sort_by_key(|name| ["credit", "cr", "贷", "貸"].iter().any(|word| fold(name).contains(word)));
+        names
+    };
+    match KINDS.map(headed) {
+        _ if !stated.is_empty() => table.columns(stated),
+        [none, also_none] if none.is_empty() && also_none.is_empty() => {
+            Ok(headed(&["balance", "余额", "餘額", "solde"]))
+        }
+        [names, none] | [none, names] if none.is_empty() && names.len() <= 2 => Ok(names),
+        both => Err(Error::data(format!("the balances could be in {}", listed(&as_strs(&both.concat()))))
+            .remedy("name their column, or their debit and credit columns, with `opening_column`")),
     }
+}
+
+/// Several companies or currencies must not land on lines of one.
+fn check_keys(opening: &Ledger, grouping: &Grouping, lines: &Ledger) -> Result<()> {
     if grouping.key_of(Account).is_some() {
-        ledger.roles.need(Account, table)?;
+        opening.roles.need(Account, &opening.lines)?;
     }
-
-    let frame = ledger.lines.collect_all()?;
-    let texts = |name: Option<&str>| {
-        name.map(|name| Ok::<_, Error>(Table::written(&frame, name)?.rechunk().into_owned())).transpose()
-    };
-    let of_key = |key: &super::grouping::Key| {
-        texts(key.role.and_then(|role| ledger.sure(role)).or(table.column(&key.column).ok()))
-    };
-    let (keys, names) =
-        (grouping.keys.iter().map(of_key).collect::<Result<Vec<_>>>()?, texts(ledger.sure(AccountName))?);
-    if frame.column("parent_code").and(frame.column("level")).is_ok() {
-        return Err(Error::data("the table is rolled up, so its parents would count twice")
-            .remedy("filter out its parents, and drop `level`"));
+    for role in [Company, Currency].into_iter().filter(|&role| grouping.key_of(role).is_none()) {
+        let (theirs, ours) = (opening.distinct(role)?, lines.distinct(role)?);
+        let is_stray = |value: &&String| if ours.is_empty() { theirs.len() > 1 } else { !ours.contains(value) };
+        if let Some(stray) = theirs.iter().rfind(is_stray) {
+            return Err(Error::data(format!("the lines have no {} {}", role.option(), quoted(stray)))
+                .remedy(format!("filter the table, or group the lines `by` their {}", role.option())));
+        }
     }
-    let (mut rows, mut last_rows) = (Vec::new(), IndexMap::new());
-    for (row, (debit, credit)) in digits(frame.column(DEBIT)?)?.zip(digits(frame.column(CREDIT)?)?).enumerate() {
-        let mut keys: Keys = keys.iter().map(|texts| trimmed(texts.as_ref()?.get(row))).collect();
-        grouping
-            .key_of(Currency)
-            .into_iter()
-            .for_each(|at| keys[at] = keys[at].take().map(|currency| currency.to_uppercase()));
-        let balance = (keys.clone(), names.as_ref().and_then(|names| trimmed(names.get(row))), debit - credit);
-        if has_periods { _ = last_rows.insert(keys, balance) } else { rows.push(balance) }
-    }
-    rows.extend(last_rows.into_values());
-    let lacking = (0..keys.len()).filter(|&at| keys[at].is_none()).collect();
-    let stray_currencies = ledger.currency.clone().filter(|_| grouping.key_of(Currency).is_none());
-    Ok(Opening { scale: ledger.scale, rows, lacking, stray_currencies })
+    Ok(())
 }
 
 impl Opening {
-    /// A key that the table lacks must have one value in the books, which its rows then take.
-    pub fn lined_up(mut self, books: &Books) -> Result<Vec<(Keys, Option<String>, i128)>> {
-        if let Some(name) = &self.stray_currencies {
-            let problem =
-                format!("{} of the opening balances has several currencies, and the lines do not", quoted(name));
-            return Err(Error::data(problem)
-                .remedy("filter that table to one, or name the currency in `by`")
-                .about("opening"));
+    fn of(ledger: &Ledger, grouping: &Grouping) -> Result<Self> {
+        let frame = ledger.lines.collect_all()?;
+        if frame.column("parent_code").and(frame.column("level")).is_ok() {
+            let problem = Error::data("the table is rolled up, so its parents would count twice");
+            return Err(problem.remedy("filter out its parents, and drop `level`"));
         }
+        let texts = |name: Option<&str>| {
+            name.map(|name| Ok::<_, Error>(Table::written(&frame, name)?.rechunk().into_owned())).transpose()
+        };
+        let of_key =
+            |key: &Key| texts(key.role.and_then(|role| ledger.sure(role)).or(ledger.lines.column(&key.column).ok()));
+        let (keys, names) =
+            (grouping.keys.iter().map(of_key).collect::<Result<Vec<_>>>()?, texts(ledger.sure(AccountName))?);
+        let (periods, days) = (frame.column(PERIOD)?.i32()?, frame.column(DAY).and_then(|days| days.date()).ok());
+        let mut latest = IndexMap::<Keys, (_, Balance)>::new();
+        for (row, (debit, credit)) in digits(frame.column(DEBIT)?)?.zip(digits(frame.column(CREDIT)?)?).enumerate() {
+            let mut keys: Keys = keys.iter().map(|texts| trimmed(texts.as_ref()?.get(row))).collect();
+            if let Some(at) = grouping.key_of(Currency) {
+                keys[at] = keys[at].take().map(|currency| currency.to_uppercase());
+            }
+            let when = (periods.get(row), days.and_then(|days| days.physical().get(row)));
+            let (last, (name, balance)) = latest.entry(keys).or_insert((when, (None, 0)));
+            if when >= *last {
+                let earlier = if std::mem::replace(last, when) == when { *balance } else { 0 };
+                (*name, *balance) =
+                    (names.as_ref().and_then(|names| trimmed(names.get(row))), add(earlier, debit - credit)?);
+            }
+        }
+        // A balance on a day may open that month, while a month's own closes it.
+        let is_closing = days.is_none()
+            && ledger
+                .amount_roles()
+                .iter()
+                .filter_map(|&role| ledger.sure(role))
+                .all(|name| !KINDS[0].iter().any(|word| fold(name).starts_with(word)));
+        let last = latest.values().filter_map(|((period, _), _)| *period).max().filter(|&period| period > 99);
+        Ok(Self {
+            scale: ledger.scale,
+            balances: latest.into_iter().map(|(keys, (_, balance))| (keys, balance)).collect(),
+            lacking: (0..keys.len()).filter(|&at| keys[at].is_none()).collect(),
+            next_period: last.map(|period| period + i32::from(is_closing)),
+        })
+    }
+
+    /// An exported trial balance has rows for `1` as well as for `101` and `102`, whose sum it is.
+    fn drop_parents(&mut self, grouping: &Grouping, context: &Context) -> Result<()> {
+        let Some(at) = grouping.key_of(Account) else { return Ok(()) };
+        let mut sums = std::collections::HashMap::<Keys, i128>::new();
+        for (keys, (_, balance)) in &self.balances {
+            let code = keys[at].as_deref().unwrap_or_default();
+            let with_code =
+                |(end, _): (usize, char)| [&keys[..at], &[Some(code[..end].to_owned())], &keys[at + 1..]].concat();
+            if let Some(parent) =
+                code.char_indices().rev().map(with_code).find(|parent| self.balances.contains_key(parent))
+            {
+                let sum = sums.entry(parent).or_default();
+                *sum = add(*sum, *balance)?;
+            }
+        }
+        let before = self.balances.len();
+        self.balances.retain(|keys, (_, balance)| sums.get(keys) != Some(balance));
+        if self.balances.len() < before {
+            let parents = counted(before - self.balances.len(), "opening balance");
+            context.note(format!("left out {parents}, each the sum of the codes that start with its own"));
+        }
+        Ok(())
+    }
+
+    /// A key that the table lacks must have one value in the books, which its rows then take.
+    pub fn lined_up(self, books: &Books) -> Result<Vec<(Keys, Balance)>> {
+        let first = books
+            .span()
+            .filter(|_| books.has_months() && books.grouping.periods.has_year)
+            .map(|[(period, _), _]| period);
+        if first.zip(self.next_period).is_some_and(|(first, next)| first < next) {
+            let problem = Error::data("some opening balances are of a later month than the first lines");
+            return Err(problem.remedy("filter that table to the months before them").about("opening"));
+        }
+        let mut rows = Vec::from_iter(self.balances);
         for &at in &self.lacking {
             let mut values = books.series.keys().map(|keys| &keys[at]);
             let only = values.next().cloned().flatten();
@@ -111,8 +181,8 @@ impl Opening {
                     format!("the opening balances have no column {name}, and the lines have several values in it");
                 return Err(Error::data(problem).remedy("give that table the column").about("opening"));
             }
-            self.rows.iter_mut().for_each(|(keys, ..)| keys[at] = only.clone());
+            rows.iter_mut().for_each(|(keys, _)| keys[at] = only.clone());
         }
-        Ok(self.rows)
+        Ok(rows)
     }
 }

@@ -80,7 +80,8 @@ pub fn roll_up(books: &mut Books, chart: Option<&Table>, prefixes: &[u8]) -> Res
             Ok(length.map(|length| code.chars().take(length).collect()))
         }
     };
-    for (keys, own) in std::mem::take(&mut books.series) {
+    let accounts = std::mem::take(&mut books.series);
+    for (keys, own) in &accounts {
         let mut codes = Vec::from_iter(keys[at].clone());
         while let Some(parent) = codes.first().map(|code| parent_of(code)).transpose()?.flatten() {
             if codes.len() == MAX_LEVELS {
@@ -92,6 +93,15 @@ pub fn roll_up(books: &mut Books, chart: Option<&Table>, prefixes: &[u8]) -> Res
         for (level, code) in codes.iter().enumerate() {
             let mut keys = keys.clone();
             keys[at] = Some(code.clone());
+            let is_only_opened =
+                accounts.get(&keys).is_some_and(|parent| parent.opening.is_some() && parent.lines == 0);
+            if level + 1 < codes.len() && is_only_opened && own.opening.is_some() {
+                return Err(Error::data(format!(
+                    "{} and its children all have opening balances, which may count twice",
+                    quoted(code)
+                ))
+                .remedy("keep only the accounts without children in `opening`"));
+            }
             let series = books.series.entry(keys).or_default();
             let charted = chart.as_ref().and_then(|chart| chart.accounts.get(code)?.0.clone());
             series.name = charted.or(own.name.clone().filter(|_| level + 1 == codes.len())).or(series.name.take());

@@ -11,13 +11,17 @@ use crate::{Result, Table};
 
 /// The voucher of each line.
 pub struct Vouchers {
-    of: Vec<u32>,
+    /// The lines without a number count as one.
+    pub of: Vec<u32>,
     /// For each line, the series within which its voucher is numbered.
     series: Vec<u32>,
     /// The column of the vouchers' numbers.
     numbers: StringChunked,
     currencies: Vec<u32>,
 }
+
+/// A voucher's series with its prefix and suffix, its number, that as written, and its first line.
+type Numbered<'a> = ((u32, [&'a str; 2]), u64, &'a str, usize);
 
 /// Numbers the distinct pairs.
 fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
@@ -27,6 +31,19 @@ fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
         *numbers.entry(pair).or_insert(next)
     };
     ours.iter().zip(theirs).map(|(ours, theirs)| (*ours, *theirs)).map(number).collect()
+}
+
+/// A voucher's number, with what stands before and after it. In `17/2024` it is 17.
+fn parts(text: &str) -> [&str; 3] {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_year = |year: &str| year.parse().is_ok_and(|year: u16| (1990..2100).contains(&year)) && year.len() == 4;
+    let stem = text
+        .rsplit_once('/')
+        .filter(|(stem, year)| is_year(year) && stem.contains(is_digit))
+        .map_or(text, |(stem, _)| stem);
+    let end = stem.trim_end_matches(|c| !is_digit(c)).len();
+    let start = text[..end].trim_end_matches(is_digit).len();
+    [&text[..start], &text[start..end], &text[end..]]
 }
 
 impl Journal<'_> {
@@ -41,19 +58,13 @@ impl Journal<'_> {
 
     /// Numbers often start anew for each company, year, month or type. Each of those joins a voucher's
     /// key if it mostly parts balanced vouchers, rather than the two sides of one.
-    pub(super) fn vouchers(&self) -> Result<Vouchers> {
+    pub fn vouchers(&self) -> Result<Vouchers> {
         let (ledger, lines) = (self.ledger, &self.ledger.lines);
         let (number, others) = match ledger.roles.all(Voucher).split_last() {
             Some((number, others)) => (number.as_str(), others),
             None => (self.need(Voucher)?, &[][..]),
         };
         let numbers = Table::written(&self.frame, number)?.rechunk().into_owned();
-        if numbers.has_nulls() {
-            let row = numbers.iter().position(|number| number.is_none()).unwrap_or(0);
-            let problem = format!("{} has no voucher", lines.place_of(row)?);
-            return Err(crate::Error::data(problem)
-                .remedy("if only a voucher's first line has it, use `fill_nulls` with `forward`"));
-        }
         let mut series = self.groups(lines.keys(others)?)?;
         let mut of = refined(&self.groups(vec![lines.key(number)?])?, &series);
         let of_role = |role| ledger.sure(role).map(column);
@@ -90,23 +101,27 @@ impl Journal<'_> {
         }
     }
 
-    /// Flags the first line after each gap. Numbers with another prefix are another series.
+    /// Flags the first line after each gap. Numbers with another prefix or suffix are another series.
     pub(super) fn gaps(&self, vouchers: &Vouchers) -> Result<Finding> {
         let (mut numbered, mut next) = (Vec::new(), 0);
-        for (row, (text, &voucher)) in vouchers.numbers.iter().flatten().zip(&vouchers.of).enumerate() {
+        for (row, (text, &voucher)) in vouchers.numbers.iter().zip(&vouchers.of).enumerate() {
             if voucher == next {
                 next += 1;
-                let (prefix, digits) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+                let [prefix, digits, suffix] = parts(text.unwrap_or_default());
                 numbered.extend(
-                    digits.parse::<u64>().ok().map(|number| ((vouchers.series[row], prefix), number, digits, row)),
+                    digits
+                        .parse::<u64>()
+                        .ok()
+                        .map(|number| ((vouchers.series[row], [prefix, suffix]), number, digits, row)),
                 );
             }
         }
         numbered.sort_unstable();
         let periods = self.frame.column(PERIOD)?.i32()?.rechunk();
         let month_of = |row: usize| format!("{:02}", periods.get(row).unwrap_or(0) % 100);
-        let gap = |pair: &[((u32, &str), u64, &str, usize)]| {
-            let &[(ours, last, last_digits, last_row), (theirs @ (_, prefix), number, digits, row)] = pair else {
+        let gap = |pair: &[Numbered]| {
+            let &[(ours, last, last_digits, last_row), (theirs @ (_, [prefix, suffix]), number, digits, row)] = pair
+            else {
                 return None;
             };
             (ours == theirs && number - last > 1).then_some(())?;
@@ -117,7 +132,8 @@ impl Journal<'_> {
             };
             let is_restart =
                 month_of(row) != month_of(last_row) && digits.match_indices(&month_of(row)).any(holds_months);
-            let [from, to] = [last + 1, number - 1].map(|number| format!("{prefix}{number:00$}", last_digits.len()));
+            let [from, to] =
+                [last + 1, number - 1].map(|number| format!("{prefix}{number:00$}{suffix}", last_digits.len()));
             (!is_restart).then(|| (row, if from == to { from } else { format!("{from} – {to}") }))
         };
         Ok(Finding::of_lines(numbered.windows(2).filter_map(gap)))

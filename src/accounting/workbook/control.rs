@@ -32,7 +32,11 @@ pub(super) fn blocks(layout: &Layout, ledger: &Ledger, books: &Books, outcomes: 
                 lines.traits.footers.iter().find(|footer| {
                     Some(&footer.origin) == origin.as_ref() && ledger.sure(role) == Some(&footer.column)
                 });
-            footer?.total.at_scale(ledger.scale)
+            // A file's footer is no total of one of its currencies.
+            footer
+                .filter(|_| origins.iter().filter(|other| *other == origin).count() == 1)?
+                .total
+                .at_scale(ledger.scale)
         };
         let totals: Int128Chunked = origins.iter().map(total).collect();
         if totals.null_count() < totals.len() {

@@ -88,14 +88,16 @@ impl Layout {
             lines.push(Line::Plain(if first == last { first } else { format!("{first} – {last}") }));
         }
         let differences = books.differences()?;
-        let alert = |(whose, amount): &(String, Number)| {
-            Line::Alert(self.word("out_of_balance") + &difference(self.language, whose, *amount))
-        };
-        lines.extend(differences.iter().take(MAX_ALERTS).map(alert));
-        lines.extend(
-            (differences.len() > MAX_ALERTS).then(|| Line::Alert(format!("… +{}", differences.len() - MAX_ALERTS))),
-        );
         lines.extend(differences.is_empty().then(|| Line::Plain(self.word("balanced"))));
+        for (what, differences) in [("out_of_balance", differences), ("opening_out", books.opening_differences()?)] {
+            let alert = |(whose, amount): &(String, Number)| {
+                Line::Alert(self.word(what) + &difference(self.language, whose, *amount))
+            };
+            lines.extend(differences.iter().take(MAX_ALERTS).map(alert));
+            lines.extend(
+                (differences.len() > MAX_ALERTS).then(|| Line::Alert(format!("… +{}", differences.len() - MAX_ALERTS))),
+            );
+        }
         Ok(lines)
     }
 }

@@ -10,6 +10,7 @@ const WORDS: &[(&str, [&str; 3])] = &[
     ("control", ["Control", "核对表", "核對表"]),
     ("balanced", ["Debits equal credits.", "借贷平衡。", "借貸平衡。"]),
     ("out_of_balance", ["The books do not balance", "借贷不平衡", "借貸不平衡"]),
+    ("opening_out", ["The opening balances do not balance", "期初余额不平衡", "期初餘額不平衡"]),
     ("excess", ["debits less credits are", "借方减贷方为", "借方減貸方為"]),
     (
         "capped",

@@ -124,6 +124,7 @@ fn once(comparing: &Comparing, running: &Running, threads: usize, scratch: &Path
     } else {
         command.arg(format!("--threads={threads}"))
     };
+    command.args(running.log.iter().flat_map(|log| ["--log".as_ref(), log.as_os_str()]));
     command.args(running.memory.map(|bytes| format!("--memory={bytes}")));
     command.args(comparing.job.set.iter().map(|pair| format!("--set={pair}"))).arg("--").arg(&comparing.job.job);
     let start = Instant::now();

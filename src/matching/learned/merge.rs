@@ -49,9 +49,8 @@ pub fn by_model(entities: &mut Entities, fields: &[Field], scales: &Scales, cand
             score: score.into(),
         })
     };
-    let pairs: Vec<_> = candidates.par_iter().map_init(Vec::new, score).filter_map(|pair| pair).collect();
-
-    let (matches, mut open): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|pair| pair.score > 0.0);
+    let scored = candidates.par_iter().map_init(Vec::new, score).filter_map(|pair| pair);
+    let (matches, mut open): (Vec<_>, Vec<_>) = scored.partition(|pair| pair.score > 0.0);
     let (mut joins, refused) = join_matches(entities, fields, scales, matches);
     open.extend(refused);
 
@@ -93,10 +92,8 @@ fn join_matches(
     pairs: Vec<Pair>,
 ) -> (Vec<Pair>, Vec<Pair>) {
     // Pairs that no chain connects cannot affect each other. Taken group by group, they stay in the cache.
-    let mut connected = entities.clone();
-    pairs.iter().for_each(|&pair| connected.join(pair));
-    let mut pairs: Vec<_> = pairs.into_iter().map(|pair| (connected.root(pair.left), pair)).collect();
-    drop(connected);
+    let components = entities.components(&pairs);
+    let mut pairs: Vec<_> = pairs.into_par_iter().map(|pair| (components[pair.left as usize], pair)).collect();
     pairs.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| by_score(&a.1, &b.1)));
     let groups: Vec<_> = pairs.chunk_by(|a, b| a.0 == b.0).collect();
     let decide = |share: &[&[(u32, Pair)]]| {

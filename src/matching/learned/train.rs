@@ -1,5 +1,7 @@
 //! Learns a model by turns: weights from a guess at the entities, and a better guess from the weights.
 
+use std::cell::OnceCell;
+
 use rayon::prelude::*;
 
 use super::agreement::{Agreement, Measure, SURE};
@@ -59,7 +61,16 @@ pub fn learn(model: &mut Model, data: &Data, candidates: &Pairs) {
     };
     let ((mut firsts, strangers), (pairs, unrelated, sample)) = rayon::join(guess, draw);
     let stranger_weight = data.possible_pairs() / strangers.drawn.max(1) as f64;
-    let teacher = Teacher { data, agreement, sample, pairs, unrelated, strangers, stranger_weight };
+    let teacher = Teacher {
+        data,
+        agreement,
+        sample,
+        pairs,
+        unrelated,
+        strangers,
+        stranger_weight,
+        stranger_tally: OnceCell::new(),
+    };
     let count_holders =
         |firsts: &[u32]| data.fields.par_iter().map(|field| Holders::count(field, firsts)).collect::<Vec<_>>();
     let mut holders = count_holders(&firsts);
@@ -140,6 +151,13 @@ struct Teacher<'a> {
     strangers: Pairs,
     /// How many pairs each of the strangers stands for.
     stranger_weight: f64,
+    stranger_tally: OnceCell<(Tally, Tally)>,
+}
+
+fn merged((mut same, mut different): (Tally, Tally), more: &(Tally, Tally)) -> (Tally, Tally) {
+    same.merge(&more.0);
+    different.merge(&more.1);
+    (same, different)
 }
 
 impl Teacher<'_> {
@@ -177,45 +195,46 @@ impl Teacher<'_> {
         let mut sizes = vec![0u32; firsts.len()];
         data.records.iter().for_each(|&record| sizes[firsts[record as usize] as usize] += 1);
         let size = |record: u32| f64::from(sizes[firsts[record as usize] as usize]);
-        let count = |(same, different): &mut (Tally, Tally), (a, b): (u32, u32), similarities, weight, is_candidate| {
-            let (measure, is_merged) = (agreement.of(similarities), firsts[a as usize] == firsts[b as usize]);
-            let within = |(low, high): (f32, f32)| f64::from(((measure.share - low) / (high - low)).clamp(0.0, 1.0));
-            let belief = match is_merged {
-                // A record with one partner at most cannot drift far, so the guess stands.
-                _ if data.exclusive[a as usize] | data.exclusive[b as usize] != 0 => f64::from(is_merged),
-                true => within(BELIEF_IF_MERGED),
-                false if measure.bits >= agreement.enough => within(BELIEF_IF_APART),
-                false => 0.0,
+        let count =
+            |(same, different): &mut (Tally, Tally), (a, b): (u32, u32), similarities: &[u8], weight, is_candidate| {
+                let (measure, is_merged) = (agreement.of(similarities), firsts[a as usize] == firsts[b as usize]);
+                let within =
+                    |(low, high): (f32, f32)| f64::from(((measure.share - low) / (high - low)).clamp(0.0, 1.0));
+                let belief = match is_merged {
+                    // A record with one partner at most cannot drift far, so the guess stands.
+                    _ if data.exclusive[a as usize] | data.exclusive[b as usize] != 0 => f64::from(is_merged),
+                    true => within(BELIEF_IF_MERGED),
+                    false if measure.bits >= agreement.enough => within(BELIEF_IF_APART),
+                    false => 0.0,
+                };
+                let weight = weight / if is_merged { size(a) } else { size(a) * size(b) };
+                if belief < 1.0 {
+                    different.add(similarities, (1.0 - belief) * weight);
+                }
+                if is_candidate && belief > 0.0 && (is_merged || agreement.names_agree(similarities)) {
+                    same.add(similarities, belief * weight * if is_merged { 2.0 } else { 1.0 });
+                }
             };
-            let weight = weight / if is_merged { size(a) } else { size(a) * size(b) };
-            if belief < 1.0 {
-                different.add(similarities, (1.0 - belief) * weight);
-            }
-            if is_candidate && belief > 0.0 && (is_merged || agreement.names_agree(similarities)) {
-                same.add(similarities, belief * weight * if is_merged { 2.0 } else { 1.0 });
-            }
-        };
         let stride = (self.pairs.records.len() + self.unrelated.records.len()).div_ceil(MAX_COUNTED).max(1);
         let sampled = stride as f64 * f64::from(self.sample.rate);
         let blank = || (Tally::new(data.fields.len()), Tally::new(data.fields.len()));
-        let mut tallies = blank();
-        for (pairs, stride, weight, is_candidate) in [
-            (&self.pairs, stride, sampled, true),
-            (&self.unrelated, stride, sampled, true),
-            (&self.strangers, 1, self.stranger_weight, false),
-        ] {
+        let tally = |pairs: &Pairs, stride: usize, weight: f64, is_candidate: bool| {
             let add = |mut tallies, (pair, similarities)| {
                 count(&mut tallies, pair, similarities, weight, is_candidate);
                 tallies
             };
             // Fixed shares, added in order, give the same sums at any thread count.
             let shares: Vec<_> = pairs.par_iter().step_by(stride).fold_chunks(TALLIED_TOGETHER, blank, add).collect();
-            for (same, different) in shares {
-                tallies.0.merge(&same);
-                tallies.1.merge(&different);
-            }
+            shares.iter().fold(blank(), merged)
+        };
+        let strangers = || tally(&self.strangers, 1, self.stranger_weight, false);
+        let candidates =
+            merged(tally(&self.pairs, stride, sampled, true), &tally(&self.unrelated, stride, sampled, true));
+        // A turn changes only the sample's entities, which few strangers belong to.
+        match self.sample.rate {
+            1 => merged(candidates, &strangers()),
+            _ => merged(candidates, self.stranger_tally.get_or_init(strangers)),
         }
-        tallies
     }
 
     /// The odds against any two entities that could still merge being one.

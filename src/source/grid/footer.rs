@@ -44,14 +44,15 @@ fn is_label(cell: &str) -> bool {
         || !label.is_ascii() && LABELS.contains(&label.replace([' ', '\u{3000}'], "").as_str())
 }
 
+/// A Chinese ledger puts these in the description of a row that has a date and an account too.
+pub const CARRIED: [&str; 4] = ["本月合计", "本年累计", "本月合計", "本年累計"];
+
 /// A row with a label that no data has, and else amounts alone.
 #[inline]
 pub fn is_subtotal(cells: &Cells, row: &Row) -> bool {
-    const LABELS: [&str; 9] =
-        ["subtotal", "sub-total", "sub total", "sous-total", "zwischensumme", "小计", "小計", "本月合计", "本年累计"];
+    const LABELS: [&str; 7] = ["subtotal", "sub-total", "sub total", "sous-total", "zwischensumme", "小计", "小計"];
     let mut filled = cells.filled(row);
-    let Some(first) = filled.next().filter(|first| matches!(first.as_bytes()[0] | 0x20, b's' | b'z' | 0xe5 | 0xe6))
-    else {
+    let Some(first) = filled.next().filter(|first| matches!(first.as_bytes()[0] | 0x20, b's' | b'z' | 0xe5)) else {
         return false;
     };
     LABELS.iter().any(|label| label.eq_ignore_ascii_case(first.trim_end_matches(':')))

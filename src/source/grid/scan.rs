@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use polars::prelude::*;
 
 use super::cells::{Cells, Row};
-use super::footer::{self, Ending};
+use super::footer::{self, CARRIED, Ending};
 use super::layout::Layout;
 use super::piece::{self, Rules, Seen};
 use super::{Footer, Marks};
@@ -94,8 +94,7 @@ pub struct Scan<'a> {
     rules: Rules,
     /// For each heading, whether its column is known to be text.
     is_text: Vec<AtomicBool>,
-    /// For each heading, whether no step has a use for its column.
-    is_unused: Vec<bool>,
+    names: Vec<String>,
 }
 
 impl<'a> Scan<'a> {
@@ -105,11 +104,8 @@ impl<'a> Scan<'a> {
             Some(again) => again.is_text.clone(),
             None => names.iter().map(|name| pass.read.states_type(pass.read.column_name(name))).collect(),
         };
-        let is_used = |name: &String| {
-            pass.read.states_type(pass.read.column_name(name)) || (pass.context.reads)(pass.read.column_name(name))
-        };
-        let is_unused = names.iter().map(|name| !is_used(name)).collect();
-        Self { pass, origin, layout, rules, is_unused, is_text: is_text.into_iter().map(AtomicBool::new).collect() }
+        let names = names.iter().map(|name| pass.read.column_name(name).to_owned()).collect();
+        Self { pass, origin, layout, rules, names, is_text: is_text.into_iter().map(AtomicBool::new).collect() }
     }
 
     pub fn wants(&self, chunk: usize) -> bool {
@@ -131,7 +127,17 @@ impl<'a> Scan<'a> {
             None => Vec::from_iter(footer::endings(cells, rows, self.layout.headings.len()).into_iter().map(Some)),
         };
         let (body, tail) = rows.split_at(rows.len() - endings.len());
-        let is_subtotal = |row: &Row| self.pass.read.footer != Some(Footer(0)) && footer::is_subtotal(cells, row);
+        let mentions = |label: &&str| {
+            [cells.text, &cells.others]
+                .iter()
+                .any(|text| memchr::memmem::find(text.as_bytes(), label.as_bytes()).is_some())
+        };
+        let has_carried_totals = !(cells.text.is_ascii() && cells.others.is_ascii()) && CARRIED.iter().any(mentions);
+        let is_subtotal = |row: &Row| {
+            self.pass.read.footer != Some(Footer(0))
+                && (footer::is_subtotal(cells, row)
+                    || has_carried_totals && cells.filled(row).any(|cell| CARRIED.contains(&cell)))
+        };
         let is_data = |row: &&Row| !self.repeats_headings(cells, row) && !is_subtotal(row);
         let rest: Vec<Row>;
         let (mut data, mut skipped) = (body, [0; 2]);
@@ -163,6 +169,11 @@ impl<'a> Scan<'a> {
             && self.layout.headings.iter().enumerate().all(|(at, heading)| bare(cells.get(row, at)) == bare(heading))
     }
 
+    fn is_unused(&self, column: usize, sample: &str) -> bool {
+        let has_no_use = |name: &String| !(self.pass.context.reads)(name, sample) && !self.pass.read.states_type(name);
+        self.names.get(column).is_some_and(has_no_use) && is_words(sample)
+    }
+
     fn part(&self, id: (usize, usize), cells: &Cells, rows: &[Row]) -> Result<Part> {
         let fits = |row: &&Row| match self.origin.sheet {
             Some(_) => cells.uncomputed.binary_search(&row.line).is_err(),
@@ -185,7 +196,7 @@ impl<'a> Scan<'a> {
             let (name, is_text) = (at.to_string(), self.is_text.get(at));
             let (pieces, found) = if texts.clone().all(str::is_empty) {
                 (Vec::new(), Seen::default())
-            } else if self.is_unused.get(at) == Some(&true) && texts.clone().next().is_some_and(is_words) {
+            } else if texts.clone().next().is_some_and(|sample| self.is_unused(at, sample)) {
                 // Numbers are kept even so, since a footer is checked against them.
                 (Vec::new(), Seen::text())
             } else if is_text.is_some_and(|is_text| is_text.load(Relaxed)) {
