@@ -121,9 +121,15 @@ pub(super) fn is_hash(id: &str) -> bool {
 pub(super) fn of_entities(records: &Records, firsts: &[u32]) -> Vec<Uuid> {
     let name = |row: u32| (records.source(row), records.id(row));
     let mut least: Vec<u32> = (0..firsts.len() as u32).collect();
-    for (&first, row) in firsts.iter().zip(0..).filter(|(first, row)| *first != row) {
-        least[first as usize] = std::cmp::min_by_key(least[first as usize], row, |&row| name(row));
-    }
+    let share = firsts.len().div_ceil(rayon::current_num_threads()).max(1);
+    // Each worker takes the entities whose first records are in its share.
+    least.par_chunks_mut(share).enumerate().for_each(|(nth, least)| {
+        for (&first, row) in firsts.iter().zip(0..).filter(|(first, row)| *first != row) {
+            if let Some(least) = (first as usize).checked_sub(nth * share).and_then(|at| least.get_mut(at)) {
+                *least = std::cmp::min_by_key(*least, row, |&row| name(row));
+            }
+        }
+    });
     let uuid = |(row, least): (usize, u32)| match (firsts[row] as usize == row, name(least)) {
         (true, (source, id)) => Uuid::new_v5(&NAMESPACE, format!("{source}\0{id}").as_bytes()),
         (false, _) => Uuid::nil(),

@@ -16,6 +16,7 @@ pub(crate) mod pairing;
 mod parse_money;
 mod parse_time;
 mod pivot;
+mod quantiles;
 mod remap;
 mod resample;
 mod sort;

@@ -4,6 +4,7 @@ use polars::prelude::*;
 use rayon::prelude::*;
 use serde::Deserialize;
 
+use super::quantiles::{QUARTILES, counted_quartiles, quantile};
 use super::{Step, ensure, ensure_some};
 use crate::expr::exact;
 use crate::names::{counted, quoted};
@@ -165,17 +166,6 @@ fn units(values: &Column) -> Result<Vec<f64>> {
     Ok(floats.downcast_iter().map(|array| array.values().as_slice()).collect::<Vec<_>>().concat())
 }
 
-/// The linear quantile, which reorders the values.
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let position = share * (values.len() - 1) as f64;
-    let (_, &mut below, above) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
-    if position.fract() == 0.0 {
-        below
-    } else {
-        below + (above.iter().copied().fold(f64::INFINITY, f64::min) - below) * position.fract()
-    }
-}
-
 impl Outliers {
     fn windows(&self, window: Window, table: &Table) -> Result<(Sequence, Vec<Range<usize>>)> {
         let sequence = Sequence::new(table, table.keys(&self.by)?, &Order::new(table, &self.order_by, false)?)?;
@@ -199,6 +189,11 @@ impl Outliers {
 
     /// The lower and upper fence of each group, in the column's units.
     fn fences(&self, table: &Table, name: &str, groups: &[u32]) -> Result<Vec<(f64, f64)>> {
+        if let (Method::Iqr, []) = (self.method, groups)
+            && let Some(quartiles) = counted_quartiles(table, name)?
+        {
+            return Ok(vec![self.fences_of_quartiles(quartiles)]);
+        }
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];
         members[0].reserve(if groups.is_empty() { table.rows() } else { 0 });
         let mut row_groups = groups.iter();
@@ -217,14 +212,16 @@ impl Outliers {
         Ok(members.into_par_iter().map(|values| self.fences_around(values)).collect())
     }
 
+    fn fences_of_quartiles(&self, [low, high]: [f64; 2]) -> (f64, f64) {
+        let reach = self.k.unwrap_or(1.5) * (high - low);
+        (low - reach, high + reach)
+    }
+
     fn fences_around(&self, mut values: Vec<f64>) -> (f64, f64) {
         let count = values.len() as f64;
         let (low, high, reach) = match self.method {
             _ if values.len() < 2 => return (f64::NEG_INFINITY, f64::INFINITY),
-            Method::Iqr => {
-                let (low, high) = (quantile(&mut values, 0.25), quantile(&mut values, 0.75));
-                (low, high, self.k.unwrap_or(1.5) * (high - low))
-            }
+            Method::Iqr => return self.fences_of_quartiles(QUARTILES.map(|share| quantile(&mut values, share))),
             Method::Mad => {
                 let median = quantile(&mut values, 0.5);
                 values.iter_mut().for_each(|value| *value = (*value - median).abs());

@@ -113,3 +113,16 @@ fn a_window_finds_the_spike_in_a_trend() {
     }
     found("window: 10m").refuses(&["one column to order by"]);
 }
+
+#[test]
+fn counted_and_sorted_quartiles_give_the_same_fences() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for count in [2, 7, 50, 101] {
+        let rows: String = (0..count).map(|_| format!("a,{}\n", random.i64(-3..6).pow(3))).collect();
+        let clipped = |by: &str| {
+            input(format!("g,v\n{rows}a,\n"))
+                .steps(&[&format!("outliers: {{ columns: v, k: 0.1, action: clip, {by} }}")])
+        };
+        assert_eq!(clipped("").ok().stdout, clipped("by: g").ok().stdout);
+    }
+}

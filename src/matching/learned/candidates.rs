@@ -50,8 +50,8 @@ fn add(pairs: &mut Vec<u64>, mut more: Vec<u64>) {
     more.par_sort_unstable();
     more.dedup();
     pairs.append(&mut more);
-    // The stable sort merges two ordered runs in one pass.
-    pairs.sort();
+    // The stable sort merges two ordered runs as such.
+    pairs.par_sort();
     pairs.dedup();
 }
 
