@@ -37,6 +37,8 @@ fn each_test_flags_its_lines() {
         "weekend 3",
         "skipped the test `benford`",
     ]);
+    let zones = input("account,amount,created_at\n1,5,2024-01-08 10:00\n1,5,2024-01-08T10:00+08:00\n");
+    zones.steps(&["journal_tests: out_of_hours"]).stops(&["line 2", "has no zone"]);
     input("account,amount\n1,5\n").steps(&["journal_tests: gap"]).stops(&["name it with `voucher`"]);
 }
 

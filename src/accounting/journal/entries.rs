@@ -29,7 +29,9 @@ impl Journal<'_> {
 
     fn clocks(&self) -> Result<Vec<Option<NaiveTime>>> {
         let Some(name) = self.ledger.column(EnteredTime)? else {
-            let clocks: Vec<_> = self.times().unwrap_or_default().into_iter().map(|time| Some(time?.time())).collect();
+            let times =
+                if self.ledger.sure(Entered).or(self.ledger.sure(Date)).is_some() { self.times()? } else { Vec::new() };
+            let clocks: Vec<_> = times.into_iter().map(|time| Some(time?.time())).collect();
             let has_any = clocks.iter().flatten().any(|clock| *clock != NaiveTime::MIN);
             return if has_any {
                 Ok(clocks)
