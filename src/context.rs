@@ -72,6 +72,11 @@ impl BadValues {
     }
 }
 
+/// The rows, counted from 0, whose answer is `wanted`. A missing answer is neither true nor false.
+pub(crate) fn rows_where(answers: &BooleanChunked, wanted: bool) -> impl Iterator<Item = usize> {
+    answers.iter().enumerate().filter(move |(_, answer)| *answer == Some(wanted)).map(|(row, _)| row)
+}
+
 /// A row that was set aside, and why.
 pub(crate) struct Reject {
     pub place: Place,
@@ -161,6 +166,11 @@ impl<'a> Context<'a> {
             progress: &|_| (),
             report: Mutex::default(),
         }
+    }
+
+    /// The same run, [detached](Self::detached).
+    pub(crate) fn quiet(&self) -> Self {
+        Self::detached(self.store, self.folder, self.tables)
     }
 
     /// A finished table, which the step must have listed in [`Step::tables`](crate::Step::tables).

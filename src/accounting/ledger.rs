@@ -5,6 +5,7 @@ use polars::prelude::*;
 use super::roles::Role::*;
 use super::roles::{Role, Roles, Stated};
 use super::sides;
+use crate::context::rows_where;
 use crate::expr::exact::TOO_LONG;
 use crate::names::quoted;
 use crate::step::ParseMoney;
@@ -203,7 +204,7 @@ fn subtotals(lines: &Table, roles: &Roles) -> Result<Vec<BadValues>> {
     }
     let is_label = lines.as_written(name).str().contains(lit(r"(?i)^(sub)?total\b|\btotal$|[合小][计計]$"), true);
     let found = lines.evaluate_by_row(column(own).is_null().and(is_label))?;
-    let rows = found.bool()?.iter().enumerate().filter(|(_, found)| *found == Some(true)).map(|(row, _)| row).collect();
+    let rows = rows_where(found.bool()?, true).collect();
     let (problem, remedy) =
         ("is a subtotal, which would count twice".to_owned(), "delete such rows, or `filter` them out".to_owned());
     Ok(vec![BadValues { column: name.to_owned(), rows, problem, remedy }])

@@ -3,6 +3,7 @@
 use polars::prelude::*;
 
 use super::ledger::{CREDIT, DEBIT};
+use crate::context::rows_where;
 use crate::expr::exact;
 use crate::table::{TEMPORARY, column, widen};
 use crate::value::{MAX_DIGITS, decimal_type};
@@ -62,9 +63,7 @@ pub fn split(
                     .filter(|(code, _)| code.is_none_or(|code| code.trim().is_empty()))
                     .map(|(_, row)| row),
             ),
-            None => bad[0].extend(
-                codes.is_null().iter().zip(first..).filter(|(is_null, _)| *is_null == Some(true)).map(|(_, row)| row),
-            ),
+            None => bad[0].extend(rows_where(&codes.is_null(), true).map(|row| first + row)),
         }
     }
     let read = |name: &&str| Ok(exact::digits(&widen(frame.column(name)?, &decimal_type(scale))?)?.0);

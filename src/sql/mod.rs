@@ -47,7 +47,7 @@ impl Sql {
     }
 
     pub(crate) fn run(&self, context: &Context) -> Result<Table> {
-        let quiet = Context::detached(context.store, context.folder, context.tables);
+        let quiet = context.quiet();
         Planner { context: &quiet, common: HashMap::new() }.query(self.query.as_ref().map_err(Error::clone)?)
     }
 }

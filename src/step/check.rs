@@ -4,6 +4,7 @@ use serde::Deserialize;
 use super::clean_text::regex;
 use super::pairing::blocks;
 use super::{Step, ensure};
+use crate::context::rows_where;
 use crate::names::{as_strs, counted, listed, quoted};
 use crate::table::column;
 use crate::value::Number;
@@ -132,13 +133,7 @@ impl Rules<'_> {
             table.with_columns(vec![expr::condition(sql, condition, table)?.alias(HOLDS)])
         })?;
         let holds = judged.evaluate(vec![column(HOLDS)])?;
-        Ok(holds.columns()[0]
-            .bool()?
-            .iter()
-            .enumerate()
-            .filter(|(_, holds)| *holds == Some(false))
-            .map(|(row, _)| row)
-            .collect())
+        Ok(rows_where(holds.columns()[0].bool()?, false).collect())
     }
 
     fn of_column(&self, wanted: &str, test: &str, problem: String) -> Result<BadValues> {
@@ -181,7 +176,7 @@ impl Rules<'_> {
             .column(column.as_deref().unwrap_or(wanted))
             .map_err(|error| error.within(&format!("in {}", quoted(table))))?;
         let found = self.table.found_in(name, other, theirs)?;
-        let rows = found.iter().enumerate().filter(|(_, found)| *found == Some(false)).map(|(row, _)| row).collect();
+        let rows = rows_where(&found, false).collect();
         Ok(bad(name, rows, format!("is no {} of {}", quoted(theirs), quoted(table))))
     }
 }

@@ -36,7 +36,7 @@ pub fn read(
     context: &Context,
 ) -> Result<Opening> {
     let read = || {
-        let quiet = Context::detached(context.store, context.folder, context.tables);
+        let quiet = context.quiet();
         let same_names =
             grouping.keys.iter().filter_map(|key| Some((key.role?, table.column(&key.column).ok()?.to_owned())));
         let columns = balance_columns(table, stated)?;

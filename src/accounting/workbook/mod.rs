@@ -120,7 +120,7 @@ pub(super) fn report(
     pages.extend(trial.map(|trial| layout.page("trial", status.clone(), vec![layout.block(trial, &all, currency)])));
 
     // The other sheets go by months even if the balances do not, where the lines tell them.
-    let (mut dated, quiet) = (ledger.clone(), Context::detached(context.store, context.folder, context.tables));
+    let (mut dated, quiet) = (ledger.clone(), context.quiet());
     let periods = match &books.grouping.periods {
         periods if periods.has_month => periods.clone(),
         periods => dated.add_periods(ledger.period_roles(false), &quiet).unwrap_or_else(|_| periods.clone()),
