@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::matching::OnProgress;
 use crate::names::{counted, printable, quoted, unknown};
+use crate::source::{Bookmark, Since};
 use crate::table::{Place, Store, TEMPORARY};
 use crate::{Error, Result, Table};
 
@@ -129,6 +130,8 @@ pub(crate) struct Report {
     pub added: Option<usize>,
     pub rejects: Vec<Reject>,
     pub notes: Vec<String>,
+    /// How far an incremental source has read.
+    pub bookmark: Bookmark,
 }
 
 impl Report {
@@ -149,6 +152,8 @@ pub struct Context<'a> {
     pub(crate) is_for_workbook: bool,
     /// Whether a source's column has any use, by its heading and one of its values.
     pub(crate) reads: &'a (dyn Fn(&str, &str) -> bool + Sync),
+    /// Set for a source that is to read only what is new.
+    pub(crate) since: Option<Since<'a>>,
     pub(crate) progress: OnProgress<'a>,
     pub(crate) report: Mutex<Report>,
 }
@@ -163,6 +168,7 @@ impl<'a> Context<'a> {
             on_error: OnError::Stop,
             is_for_workbook: false,
             reads: &|_, _| true,
+            since: None,
             progress: &|_| (),
             report: Mutex::default(),
         }

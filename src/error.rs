@@ -130,6 +130,14 @@ impl Error {
     }
 }
 
+/// The deepest cause of a library's error, which is the one in plain words.
+pub(crate) fn deepest_cause(error: &dyn std::error::Error) -> String {
+    match error.source() {
+        Some(cause) => deepest_cause(cause),
+        None => error.to_string().replace('\n', "; "),
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (at, problem) in self.0.iter().enumerate() {

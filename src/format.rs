@@ -6,6 +6,7 @@ use std::str::FromStr;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use serde::{Deserialize, Serialize};
 
+use crate::objects::is_object;
 use crate::{Error, Result};
 
 /// The path that stands for standard input or output.
@@ -118,11 +119,34 @@ pub(crate) fn is_partitioned(path: &Path) -> bool {
     path.read_dir().into_iter().flatten().flatten().any(|entry| entry.file_name().to_str().is_some_and(is_part))
 }
 
+/// The key in Parquet's metadata for the types that columns had in their database.
+pub(crate) const NATIVE_TYPES: &str = "onefold.native_types";
+
 /// The one file in each partition.
 pub(crate) const PART_FILE: &str = "part-0.parquet";
 
+/// Where Onefold keeps files of its own.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let variable = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    variable("ONEFOLD_CACHE").or_else(|| Some(shared()?.join("onefold")))
+}
+
+/// Whether it is a URL, and not that of an object.
+pub(crate) fn is_address(path: &Path) -> bool {
+    path.to_string_lossy().contains("://") && !is_object(path)
+}
+
+/// Where a job's path leads. An object's address does not start from the folder.
+pub(crate) fn locate(folder: &Path, path: &Path) -> PathBuf {
+    if is_object(path) { path.to_owned() } else { folder.join(path) }
+}
+
 /// The path with its links followed, as far as it exists.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
+    if is_object(path) {
+        return path.to_owned();
+    }
     let mut resolved = PathBuf::new();
     for component in std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned()).components() {
         if component == Component::ParentDir {

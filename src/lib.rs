@@ -35,12 +35,15 @@
 mod accounting;
 pub mod consolidate;
 mod context;
+mod database;
 mod error;
 mod expr;
 mod format;
+mod http;
 pub mod job;
 pub mod matching;
 mod names;
+mod objects;
 pub mod profile;
 mod run;
 mod secrets;

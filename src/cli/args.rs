@@ -79,14 +79,13 @@ pub enum Command {
         #[command(flatten)]
         reading: Reading,
     },
-    /// Reads a file and writes it in another format
-    #[command(after_help = "Example: onefold convert 'sales_*.csv' sales.xlsx --dates dmy")]
+    /// Reads a file or a database's table, and writes it as another
+    #[command(after_help = "Examples:\n  onefold convert 'sales_*.csv' sales.xlsx --dates dmy\n  \
+        onefold convert orders.csv sqlite://shop.db --mode upsert --to-key order_id")]
     Convert {
-        /// A file, a glob, or - for standard input
-        #[arg(required = true, num_args = 1..)]
-        input: Vec<PathBuf>,
-        /// A file whose extension names its format, or - for standard output
-        output: PathBuf,
+        /// The inputs, and last the output. Each is a file, a glob, a database's URL, or - for a standard stream
+        #[arg(required = true, value_name = "IN... OUT")]
+        paths: Vec<PathBuf>,
         #[command(flatten)]
         reading: Reading,
         #[command(flatten)]

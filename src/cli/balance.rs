@@ -103,8 +103,10 @@ pub fn job(arguments: Balancing, reading: &Reading, writing: &Writing) -> Job {
     // These files are laid out in their own way, but were saved by the same people.
     let mut table = |name: &str, path: Option<PathBuf>| {
         let read = reading.of(vec![path?]);
-        let is_text = read.path[0]
-            .extension()
+        let is_text = read
+            .path
+            .first()
+            .and_then(|path| path.extension())
             .is_some_and(|end| end.eq_ignore_ascii_case("csv") || end.eq_ignore_ascii_case("txt"));
         let read = onefold::source::Read {
             path: read.path,

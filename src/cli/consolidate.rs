@@ -7,7 +7,7 @@ use onefold::source::Read;
 use onefold::{Error, Job, Result, TableSpec};
 
 use super::args::Consolidating;
-use super::files::{Reading, Writing};
+use super::files::{Reading, Writing, refuse_databases};
 
 /// The job, and the name of its golden table.
 pub fn job(arguments: &Consolidating, reading: &Reading, writing: &Writing) -> Result<(Job, String)> {
@@ -44,14 +44,10 @@ pub fn job(arguments: &Consolidating, reading: &Reading, writing: &Writing) -> R
     Ok((job, golden))
 }
 
-/// Each file of a glob is a source of its own. A path that matches nothing stays, for the reader to report.
+/// Each file of a glob is a source of its own.
 fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in paths {
-        let matches = glob::glob(&path.to_string_lossy()).into_iter().flatten().flatten().filter(|path| path.is_file());
-        let matches: Vec<_> = matches.collect();
-        files.extend(if path.exists() || matches.is_empty() { vec![path.clone()] } else { matches });
-    }
+    refuse_databases(paths)?;
+    let files = paths.iter().map(|path| onefold::source::matches(path)).collect::<Result<Vec<_>>>()?.concat();
     match files.iter().enumerate().find(|(at, file)| files[..*at].contains(file)) {
         Some((_, file)) => Err(Error::job(format!("{} is given twice", file.display())).remedy("name each file once")),
         None => Ok(files),

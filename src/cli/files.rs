@@ -1,10 +1,10 @@
-//! The options of files, as flags.
+//! The options of files and databases, as flags.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use onefold::sink::{Codec, Write};
-use onefold::source::{Footer, Header, Read};
+use onefold::sink::{Codec, Mode, Write};
+use onefold::source::{DatabaseUrl, Footer, Header, Read};
 use onefold::{Calendar, ColumnType, DateOrder, Format, Mark, Provenance, Separator};
 
 use super::args::{choice, column_pair};
@@ -54,12 +54,26 @@ pub struct Reading {
     /// Columns that say where each row came from: file, sheet or row
     #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = choice::<Provenance>)]
     add: Vec<Provenance>,
+    /// The table or collection, where the source is a database's URL
+    #[arg(long, value_name = "TABLE")]
+    from_table: Option<String>,
+    /// A SQL query instead
+    #[arg(long, value_name = "SQL")]
+    query: Option<String>,
+    /// The only columns to fetch from a database
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    columns: Vec<String>,
 }
 
 impl Reading {
     pub fn of(&self, path: Vec<PathBuf>) -> Read {
+        let database = if let [only] = &path[..] { DatabaseUrl::from_path(only) } else { None };
         let mut read = Read {
-            path,
+            path: if database.is_some() { Vec::new() } else { path },
+            database,
+            table: self.from_table.clone(),
+            query: self.query.clone(),
+            columns: self.columns.clone(),
             format: self.format,
             sheet: self.sheet.clone(),
             records: self.records.clone(),
@@ -100,12 +114,26 @@ pub struct Writing {
     /// Writes a folder of Parquet, with a folder inside for each value
     #[arg(long, value_name = "COL", value_delimiter = ',')]
     partition_by: Vec<String>,
+    /// The table or collection, where the output is a database's URL
+    #[arg(long, value_name = "TABLE")]
+    to_table: Option<String>,
+    /// create, append, upsert or replace [default: create]
+    #[arg(long, value_parser = choice::<Mode>)]
+    mode: Option<Mode>,
+    /// The columns that identify a row of that table
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    to_key: Vec<String>,
 }
 
 impl Writing {
     pub fn of(&self, path: PathBuf) -> Write {
+        let database = DatabaseUrl::from_path(&path);
         Write {
-            path,
+            path: if database.is_some() { PathBuf::new() } else { path },
+            database,
+            table: self.to_table.clone(),
+            mode: self.mode,
+            key: self.to_key.clone(),
             format: self.to,
             bom: self.bom.then_some(true),
             escape_formulas: self.no_escape_formulas.then_some(false),
@@ -119,4 +147,13 @@ impl Writing {
 fn column_type(text: &str) -> Result<(String, ColumnType), String> {
     let (name, dtype) = text.rsplit_once('=').ok_or("write COL=TYPE")?;
     Ok((name.to_owned(), choice(dtype)?))
+}
+
+/// For the commands that name each source after its file.
+pub fn refuse_databases(sources: &[PathBuf]) -> onefold::Result<()> {
+    if sources.iter().any(|source| DatabaseUrl::from_path(source).is_some()) {
+        return Err(onefold::Error::job("this command takes files, not databases")
+            .remedy("write a job with `read: { database: ${URL}, table: NAME }`"));
+    }
+    Ok(())
 }

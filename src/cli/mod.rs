@@ -82,13 +82,22 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
             (options.only, options.scratch) = (only, scratch);
             load(&job)?
         }
-        Command::Convert { input, output, reading, writing } => {
+        Command::Convert { paths: mut input, reading, writing } => {
+            let output = input.pop().filter(|_| !input.is_empty());
+            let output = output
+                .ok_or_else(|| Error::job("there is no output").remedy("name it after the input, or - to print"))?;
             // A shell that expands `*.csv` would make the last input the output.
             if input.len() > 1 && output.exists() && output.extension() == input[0].extension() {
                 return Err(Error::job(format!("{} exists and looks like one of the inputs", output.display()))
                     .remedy("put quotes around the glob, and name the output after it"));
             }
-            Job::new("").table(&name_after(&output), TableSpec::read(reading.of(input)).write(writing.of(output)))
+            let (read, write) = (reading.of(input), writing.of(output));
+            let name = match (&write.database, &read.table) {
+                (None, _) => name_after(&write.path),
+                (Some(_), Some(table)) => table.rsplit('.').next().unwrap_or(table).to_owned(),
+                (Some(_), None) => name_after(read.path.first().map_or(Path::new(""), |path| path)),
+            };
+            Job::new("").table(&name, TableSpec::read(read).write(write))
         }
         Command::Match { left, right, matching, output, reading, writing } => {
             let Matching { key, metric, threshold, keep, how, by, normalize } = matching;

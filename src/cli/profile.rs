@@ -9,7 +9,7 @@ use onefold::profile::{ColumnProfile, Profile};
 use onefold::{Error, Result, RunOptions, printable};
 
 use super::consolidate::source_names;
-use super::files::Reading;
+use super::files::{Reading, refuse_databases};
 use super::terminal::{grid, say};
 
 const CELL_CHARS: usize = 24;
@@ -63,11 +63,16 @@ pub fn init(sources: &[PathBuf], output: &Path, reading: &Reading, options: &Run
     if sources.iter().any(|source| source == Path::new("-")) {
         return Err(Error::job("a job cannot be drafted from standard input").remedy("name a file"));
     }
+    refuse_databases(sources)?;
     // A job's paths start from its own folder.
     let is_elsewhere =
         output.parent().is_some_and(|folder| folder.components().any(|part| part != std::path::Component::CurDir));
     let place = |path: &PathBuf| {
-        if is_elsewhere { std::path::absolute(path).unwrap_or_else(|_| path.clone()) } else { path.clone() }
+        if is_elsewhere && !path.to_string_lossy().contains("://") {
+            std::path::absolute(path).unwrap_or_else(|_| path.clone())
+        } else {
+            path.clone()
+        }
     };
     let mut named: Vec<(String, _)> = Vec::new();
     for (name, path) in source_names(sources).into_iter().zip(sources) {

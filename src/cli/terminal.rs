@@ -11,6 +11,7 @@ use comfy_table::{CellAlignment, presets};
 use indicatif::{HumanBytes, HumanCount};
 use onefold::consolidate::{Explanation, FieldExplanation};
 use onefold::polars::prelude::DataFrame;
+use onefold::sink::Changes;
 use onefold::{Error, Result, Summary, Table, Usage, printable, texts, type_name};
 
 const CELL_CHARS: usize = 40;
@@ -93,15 +94,28 @@ pub fn summary(summary: &Summary, as_json: bool) {
             output.path.display().to_string()
         };
         notes(&path, &output.notes);
+        let changes = output.changes.map(|Changes { inserted, updated, unchanged, deleted }| {
+            let counts = [(inserted, "inserted"), (updated, "updated"), (unchanged, "unchanged"), (deleted, "deleted")];
+            let shown = if deleted > 0 { &counts[..] } else { &counts[..3] };
+            format!(
+                ": {}",
+                shown
+                    .iter()
+                    .map(|(count, what)| format!("{} {what}", HumanCount(*count as u64)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        });
         say(&format!(
-            "Wrote {} ({} {})",
+            "Wrote {} ({} {}{})",
             printable(&path, 400),
             HumanCount(output.rows as u64),
-            if output.rows == 1 { "row" } else { "rows" }
+            if output.rows == 1 { "row" } else { "rows" },
+            changes.unwrap_or_default()
         ));
     }
     if summary.outputs.is_empty() {
-        say("Wrote nothing: no table has `write`.");
+        say("Wrote nothing: no table has `write`, or no rows are new.");
     }
     let Usage { threads, cpu_seconds, peak_memory_bytes, .. } = summary.usage;
     let used = cpu_seconds

@@ -9,8 +9,10 @@ use super::ENTITY_ID;
 use super::records::Records;
 use super::review::{DECISION, IDS, SOURCES};
 use super::sheets::Sheet;
+use crate::format::locate;
 use crate::matching::{Constraints, cluster};
 use crate::names::{as_strs, counted, fold, quoted, unknown};
+use crate::objects;
 use crate::source::Read;
 use crate::{Context, Error, Format, Result};
 
@@ -28,7 +30,7 @@ pub struct Decisions {
 
 /// Whether a file may hold something that a person typed. One that cannot be read may.
 pub fn has_answers(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.len() > 0)
+    objects::size(path).is_ok_and(|bytes| bytes > Some(0))
         && Sheet::read(&path.into(), Path::new("")).map_or(true, |sheets| sheets.iter().any(is_answered))
 }
 
@@ -37,7 +39,8 @@ pub fn is_answered_review(path: &Path) -> bool {
     const MAX_BYTES: u64 = 1 << 20;
     let is_review = |sheet: &Sheet| sheet.column(IDS[0]).is_some() && is_answered(sheet);
     Format::of(path, None).is_ok_and(|format| matches!(format, Format::Csv | Format::Excel))
-        && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES)
+        && (path.is_file() || objects::is_object(path))
+        && objects::size(path).is_ok_and(|bytes| bytes.is_some_and(|bytes| bytes <= MAX_BYTES))
         && Sheet::read(&path.into(), Path::new("")).is_ok_and(|sheets| sheets.iter().any(is_review))
 }
 
@@ -48,7 +51,8 @@ fn is_answered(sheet: &Sheet) -> bool {
 /// Whether a file is still to be written, or is a review that nobody has filled in.
 pub fn is_unanswered_review(path: &Path) -> bool {
     let is_review = |sheets: Vec<Sheet>| sheets.iter().any(|sheet| sheet.column(DECISION).is_some());
-    !path.exists() || !has_answers(path) && Sheet::read(&path.into(), Path::new("")).is_ok_and(is_review)
+    matches!(objects::size(path), Ok(None))
+        || !has_answers(path) && Sheet::read(&path.into(), Path::new("")).is_ok_and(is_review)
 }
 
 /// A record as a file names it: its source and its id.
@@ -72,7 +76,7 @@ impl Decisions {
         for read in files {
             if let [path] = &read.path[..]
                 && !path.to_string_lossy().contains(['*', '?'])
-                && !context.folder.join(path).exists()
+                && objects::size(&locate(context.folder, path))?.is_none()
             {
                 context.note(format!("there is no file {} yet, so it decides nothing", path.display()));
                 continue;

@@ -9,9 +9,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::records::{Records, evidence, text_column};
 use super::{Alignment, Consolidate, kinds};
+use crate::format::locate;
 use crate::matching::learned::{self, Column, Kind, Model};
 use crate::matching::{Clusters, Constraints, Pair};
 use crate::names::{listed, quoted};
+use crate::objects;
 use crate::table::in_order;
 use crate::{Context, Error, Result};
 
@@ -27,13 +29,13 @@ pub struct ModelFile {
 
 /// The model at `path`, once there is one.
 pub fn pinned(path: Option<&Path>, context: &Context) -> Result<Option<ModelFile>> {
-    let Some(path) = path.map(|path| context.folder.join(path)).filter(|path| path.exists()) else { return Ok(None) };
+    let Some(path) = path.map(|path| locate(context.folder, path)) else { return Ok(None) };
+    let Some(text) = objects::read_text(&path)? else { return Ok(None) };
     let unreadable = |cause: String| {
         Error::data(format!("{} is not a model that can be used: {cause}", path.display()))
             .remedy("restore it, or delete it to learn a new one")
             .about("model")
     };
-    let text = std::fs::read_to_string(&path).map_err(|cause| Error::file("read", &path, cause))?;
     let json: serde_json::Value = serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
     if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
         return Err(unreadable(format!("its format is {version}, and this Onefold reads up to {FORMAT_VERSION}"))

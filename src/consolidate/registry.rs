@@ -8,7 +8,9 @@ use polars::prelude::*;
 
 use super::records::{Records, text_column};
 use super::{ENTITY_ID, ids};
+use crate::format::locate;
 use crate::names::{as_strs, listed, quoted};
+use crate::objects;
 use crate::source::Read;
 use crate::{Context, Error, Format, Result};
 
@@ -43,9 +45,8 @@ pub struct Registry {
 pub fn update(path: Option<&Path>, records: &Records, firsts: &[u32], context: &Context) -> Result<Registry> {
     let fresh = ids::of_entities(records, firsts);
     let mut registry = Registry::default();
-    let Some(stored) =
-        path.filter(|path| context.folder.join(path).exists()).map(|path| read(path, records, context)).transpose()?
-    else {
+    let size = path.map(|path| objects::size(&locate(context.folder, path))).transpose()?.flatten();
+    let Some(stored) = size.and(path).map(|path| read(path, records, context)).transpose()? else {
         registry.entity_ids = ids::spread(firsts, |first| fresh[first as usize]);
         return Ok(registry);
     };

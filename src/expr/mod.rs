@@ -25,6 +25,13 @@ pub fn check(sql: &str) -> Result<()> {
     parse::parse(sql).map(drop)
 }
 
+/// Whether a row's value owes nothing to other rows. One that cannot be read has a mistake of its own.
+pub fn goes_row_by_row(sql: &str) -> bool {
+    parse::parse(sql).map_or(true, |(expr, windows)| {
+        windows.is_empty() && expr.into_iter().all(|node| !matches!(node, Expr::Agg(_) | Expr::Len))
+    })
+}
+
 /// An expression over a table's columns, with no windows.
 pub fn compile(sql: &str, table: &Table) -> Result<Expr> {
     match parse::parse(sql)? {
@@ -57,9 +64,8 @@ pub fn apply(sql: &str, table: Table, work: impl Fn(&Table, &Expr) -> Result<Tab
         }
         let error = blame(sql, error, table.rows(), attempt, |row| Ok(table.place_of(row)?.to_string()));
         // Without a rejected row, its neighbours would fail in its place.
-        let is_by_row = windows.is_empty() && expr.into_iter().all(|node| !matches!(node, Expr::Agg(_) | Expr::Len));
         let mut bad = Vec::new();
-        if is_by_row
+        if goes_row_by_row(sql)
             && table.is_numbered()
             && error.kind() == crate::ErrorKind::Data
             && find_failing(sql, 0..table.rows(), &attempt, &mut bad)

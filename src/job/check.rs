@@ -75,7 +75,7 @@ impl Job {
             Error::job("standard input can be read only once").remedy("read it as one table, and use that with `from`")
         };
         checks.extend(pipes.skip(1).map(|table| Err(table.origin.locate(twice()))));
-        checks.push(self.waves().map(drop));
+        checks.push(self.waves().and_then(|_| self.check_increments()));
         Error::all(checks).map(drop)
     }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod de;
+mod increments;
 mod node;
 mod parse;
 mod variables;
@@ -31,6 +32,8 @@ pub struct Job {
     pub(crate) tables: IndexMap<String, TableSpec>,
     /// The job file's path and text, if there is one.
     pub(crate) file: Option<(PathBuf, String)>,
+    /// Where incremental sources keep their bookmarks. By default, beside the job file.
+    state: Option<PathBuf>,
     secrets: Secrets,
 }
 
@@ -95,7 +98,7 @@ impl<T> Located<T> {
 impl Job {
     /// A job with no tables, whose relative paths start at `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), tables: IndexMap::new(), file: None, secrets: Secrets::default() }
+        Self { folder: folder.into(), tables: IndexMap::new(), file: None, state: None, secrets: Secrets::default() }
     }
 
     /// Reads a job file.
@@ -112,6 +115,12 @@ impl Job {
     pub fn table(mut self, name: &str, table: TableSpec) -> Self {
         self.tables.insert(name.to_owned(), table);
         self
+    }
+
+    /// Names the file in which incremental sources keep their bookmarks.
+    #[must_use]
+    pub fn state(self, path: impl Into<PathBuf>) -> Self {
+        Self { state: Some(path.into()), ..self }
     }
 
     /// A table of the job, to add steps of your own to.

@@ -1,7 +1,7 @@
 //! A job file to a job. Each part is read on its own, so that one run reports every mistake.
 
 use std::io::Read as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -48,7 +48,9 @@ pub fn job(path: &Path, text: String, variables: &Variables) -> Result<Job> {
     });
 
     let top = root.entries().unwrap_or_default();
-    parser.keep(check_keys(top, &["tables"]));
+    parser.keep(check_keys(top, &["tables", "state"]));
+    let state = top.iter().find(|(key, _)| key.text() == Some("state"));
+    job.state = state.and_then(|(_, path)| parser.part(path, |path: PathBuf| path)).map(|path| path.value);
     let tables = top
         .iter()
         .find(|(key, _)| key.text() == Some("tables"))

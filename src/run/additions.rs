@@ -4,45 +4,50 @@
 use std::path::{Path, PathBuf};
 
 use crate::consolidate::{MODEL, REGISTRY, REVIEW, has_answers};
-use crate::format::resolve;
+use crate::format::{locate, resolve};
 use crate::job::{Origin, REJECTS, owner};
-use crate::sink::Write;
-use crate::{Format, Job, OnError, TableSpec};
+use crate::objects;
+use crate::sink::{INCREMENT, Write};
+use crate::{Format, Job, OnError, Result, TableSpec};
 
 /// The side tables that are written whenever their table is made.
 pub const KEPT_SIDES: [&str; 3] = [REJECTS, REGISTRY, MODEL];
 
 /// The complete job, and for each output that was moved, its new path and why.
-pub fn complete(job: &Job) -> (Job, Vec<(PathBuf, String)>) {
+pub fn complete(job: &Job, increment: u64) -> Result<(Job, Vec<(PathBuf, String)>)> {
     let mut complete = job.clone();
     for (name, table) in &job.tables {
         let mut files = Vec::from_iter(rejects_file(job, name, table).map(|path| (REJECTS, Write::from(path))));
         if let Some(consolidate) = table.consolidation() {
             let file = |path: &PathBuf, format: Format| Write { format: Some(format), ..path.into() };
             files.extend(consolidate.registry.iter().map(|path| (REGISTRY, file(path, Format::Parquet))));
-            files.extend(
-                consolidate
-                    .model
-                    .iter()
-                    .filter(|path| !job.folder.join(path).exists())
-                    .map(|path| (MODEL, file(path, Format::Text))),
-            );
+            if let Some(path) = &consolidate.model
+                && objects::size(&locate(&job.folder, path))?.is_none()
+            {
+                files.push((MODEL, file(path, Format::Text)));
+            }
         }
         for (side, write) in files {
             complete = complete
                 .table(&format!("{side} of {name}"), TableSpec::from_tables(&[&format!("{name}.{side}")]).write(write));
         }
     }
+    for write in complete.tables.values_mut().flat_map(|table| &mut table.writes).filter(|write| write.is_numbered()) {
+        write.path = write.path.to_string_lossy().replace(INCREMENT, &format!("{increment:06}")).into();
+    }
     let moves = spare_answers(&mut complete);
-    (complete, moves)
+    Ok((complete, moves))
 }
 
 /// Where a table's rejects go, unless the job writes them itself.
 fn rejects_file(job: &Job, name: &str, table: &TableSpec) -> Option<PathBuf> {
     let rejects = format!("{name}.{REJECTS}");
     let writes = || job.tables.values().flat_map(|other| &other.writes);
-    let folder = table.writes.iter().chain(writes()).next().and_then(|write| write.path.parent());
-    let path = folder.unwrap_or(Path::new("")).join(format!("{}.csv", rejects.replace(['/', '\\'], "_")));
+    let folder = table.writes.iter().chain(writes()).find(|write| write.database.is_none());
+    // A later increment does not read these rows again.
+    let number = if job.increments_in(name).is_empty() { String::new() } else { format!(".{INCREMENT}") };
+    let folder = folder.and_then(|write| write.path.parent()).unwrap_or(Path::new(""));
+    let path = folder.join(format!("{}{number}.csv", rejects.replace(['/', '\\'], "_")));
     let keeps_all = |other: &TableSpec| {
         !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&rejects.as_str())
     };
@@ -64,7 +69,9 @@ fn spare_answers(job: &mut Job) -> Vec<(PathBuf, String)> {
     let folder = job.folder.clone();
     let reviews = job.tables.iter().filter(|(name, _)| holds_review(job, name)).flat_map(|(_, table)| &table.writes);
     let answered: Vec<_> = reviews
-        .filter(|write| !write.is_standard_output() && has_answers(&folder.join(&write.path)))
+        .filter(|write| {
+            write.database.is_none() && !write.is_standard_output() && has_answers(&locate(&folder, &write.path))
+        })
         .map(|write| write.path.clone())
         .collect();
     let mut moves = Vec::new();
@@ -72,13 +79,13 @@ fn spare_answers(job: &mut Job) -> Vec<(PathBuf, String)> {
         let numbered = |nth: usize| {
             path.with_extension(format!("{nth}.{}", path.extension().unwrap_or_default().to_string_lossy()))
         };
-        let Some(free) = (2..).map(numbered).find(|path| !has_answers(&folder.join(path))) else { continue };
+        let Some(free) = (2..).map(numbered).find(|path| !has_answers(&locate(&folder, path))) else { continue };
         let writes = job.tables.values_mut().flat_map(|table| &mut table.writes);
         writes
-            .filter(|write| resolve(&folder.join(&write.path)) == resolve(&folder.join(&path)))
+            .filter(|write| resolve(&locate(&folder, &write.path)) == resolve(&locate(&folder, &path)))
             .for_each(|write| write.path = free.clone());
         moves.push((
-            folder.join(free),
+            locate(&folder, &free),
             format!(
                 "written here, since {} has answers in it; a file counts once `decisions` names it",
                 path.display()

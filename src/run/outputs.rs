@@ -1,4 +1,4 @@
-//! Which files a job writes, and whether it may.
+//! What a job writes, and whether it may.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use crate::sink::Write;
 use crate::source::Files;
 use crate::{Error, Format, Job, Result};
 
-/// One file, with the tables that go into it.
+/// One file with the tables that go into it, or one table of a database.
 pub struct Output<'a> {
     /// With links followed. `-` for standard output.
     pub path: PathBuf,
@@ -26,7 +26,7 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
         .tables
         .iter()
         .filter_map(|(name, table)| if let Origin::Read(read) = &*table.origin { Some((name, read)) } else { None });
-    let sources: Vec<_> = reads.map(|(name, read)| (name, Files::named(read, &job.folder))).collect();
+    let sources: Vec<_> = reads.clone().map(|(name, read)| (name, Files::named(read, &job.folder))).collect();
     let decisions = job.tables.values().filter_map(|table| Some(&table.consolidation()?.decisions));
     let decisions: Vec<_> = decisions.flatten().map(|read| Files::named(read, &job.folder)).collect();
     let is_decisions = |path: &PathBuf| decisions.iter().any(|files| files.include(path));
@@ -36,13 +36,23 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
             .any(|(name, table)| holds_review(job, name) && table.writes.iter().any(|other| other.path == write.path))
     };
     let mut outputs: IndexMap<PathBuf, Vec<(&str, &Located<Write>)>> = IndexMap::new();
-    let mut mistakes = Vec::new();
+    let state = job.state_path()?;
+    let urls = reads.filter_map(|(_, read)| read.database.as_ref());
+    let urls =
+        urls.chain(job.tables.values().flat_map(|table| &table.writes).filter_map(|write| write.database.as_ref()));
+    let kept: Vec<_> =
+        urls.filter_map(|url| url.file(&job.folder)).chain(state.clone()).map(|path| resolve(&path)).collect();
+    let reader_of_state = sources.iter().find(|(_, files)| state.as_ref().is_some_and(|state| files.include(state)));
+    let mut mistakes = Vec::from_iter(reader_of_state.map(|(reader, _)| {
+        Error::job(format!("table {} would read the job's own state file", quoted(reader)))
+            .remedy("name another place for it in `state`")
+    }));
     for (name, write) in
         job.tables.iter().flat_map(|(name, table)| table.writes.iter().map(move |write| (name.as_str(), write)))
     {
-        let (path, shown) = (job.folder.join(&write.path), write.path.display());
-        let sharers =
-            outputs.entry(if write.is_standard_output() { write.path.clone() } else { resolve(&path) }).or_default();
+        let (path, shown) = (write.shown(name, &job.folder), write.shown(name, "".as_ref()));
+        let (shown, is_file) = (shown.display(), write.database.is_none() && !write.is_standard_output());
+        let sharers = outputs.entry(if is_file { resolve(&path) } else { path.clone() }).or_default();
         let is_workbook = |write: &Write| write.format().is_ok_and(|format| format == Format::Excel);
         let clashes = |(other, theirs): &&(&str, &Located<Write>)| {
             !is_workbook(write)
@@ -50,11 +60,19 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
                 || fold(&theirs.sheet_for(other)) == fold(&write.sheet_for(name))
         };
         let mistake = if let Some((other, _)) = sharers.iter().find(clashes) {
+            let remedy = match write.database {
+                Some(_) => "give each its own `table`, or stack them with `from`",
+                None => "give each its own path, or its own `sheet` of a workbook",
+            };
             Error::job(format!("{} and {} would both be written to {shown}", quoted(other), quoted(name)))
-                .remedy("give each its own path, or its own `sheet` of a workbook")
-        } else if let Some((reader, _)) =
-            sources.iter().find(|(_, files)| !write.is_standard_output() && files.include(&path))
-        {
+                .remedy(remedy)
+        } else if !is_file {
+            sharers.push((name, write));
+            continue;
+        } else if kept.contains(&resolve(&path)) {
+            Error::job(format!("the output {shown} is also a database or the state of this job"))
+                .remedy("write it elsewhere")
+        } else if let Some((reader, _)) = sources.iter().find(|(_, files)| files.include(&path)) {
             Error::job(format!("the output {shown} is also a source of table {}", quoted(reader)))
                 .remedy("write it elsewhere: a job never overwrites or reads back its own files")
         } else if is_decisions(&path) && !(gets_review(write) && is_unanswered_review(&path)) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
+use crate::sink::Changes;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
@@ -38,9 +39,13 @@ pub struct StepAccount {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OutputSummary {
+    /// For a database, its URL without credentials, and the table.
     pub path: PathBuf,
     pub tables: Vec<String>,
     pub rows: usize,
+    /// For a table of a database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     pub seconds: f64,
     pub notes: Vec<String>,
 }

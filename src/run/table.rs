@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
+use super::state::State;
 use super::{Event, RunOptions, StepAccount, TableSummary, rejects};
-use crate::context::Reject;
+use crate::context::{Reject, Report};
 use crate::job::{Origin, REJECTS};
 use crate::names::quoted;
+use crate::source::Bookmark;
 use crate::table::Store;
 use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec};
 
@@ -15,6 +17,7 @@ use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, Tabl
 pub struct Made {
     pub tables: Vec<(String, Table)>,
     pub summary: TableSummary,
+    pub bookmark: Option<Bookmark>,
 }
 
 pub struct Maker<'a> {
@@ -25,6 +28,7 @@ pub struct Maker<'a> {
     pub tables: &'a HashMap<String, Table>,
     /// The names that the run asks for. Other side tables are not made.
     pub used: &'a HashSet<String>,
+    pub state: Option<&'a State>,
 }
 
 /// What has been done for one table so far.
@@ -33,12 +37,13 @@ struct Ledger<'a> {
     spec: &'a TableSpec,
     steps: Vec<StepAccount>,
     rejects: Vec<Reject>,
+    bookmark: Option<Bookmark>,
 }
 
 impl Maker<'_> {
     pub fn make(&self, name: &str) -> Result<Made> {
         let spec = &self.job.tables[name];
-        let mut ledger = Ledger { name, spec, steps: Vec::new(), rejects: Vec::new() };
+        let mut ledger = Ledger { name, spec, steps: Vec::new(), rejects: Vec::new(), bookmark: None };
         let mut tables = Vec::new();
         let inputs: Vec<_> = spec.origin.inputs().into_iter().map(|input| self.tables[input].clone()).collect();
         let rows_in = (!inputs.is_empty()).then(|| inputs.iter().map(Table::rows).sum());
@@ -77,7 +82,11 @@ impl Maker<'_> {
         ledger.rejects.sort_by(|a, b| (&a.place.source, a.place.number).cmp(&(&b.place.source, b.place.number)));
         tables.push((name.to_owned(), table));
         tables.push((format!("{name}.{REJECTS}"), Table::from_frame(self.store, Reject::frame(&ledger.rejects)?)?));
-        Ok(Made { tables, summary: TableSummary { name: name.to_owned(), steps: ledger.steps } })
+        Ok(Made {
+            tables,
+            summary: TableSummary { name: name.to_owned(), steps: ledger.steps },
+            bookmark: ledger.bookmark,
+        })
     }
 
     /// `rows_in` is `None` for a source, which takes in what it gives out and rejects.
@@ -94,6 +103,7 @@ impl Maker<'_> {
         let has_workbook = writes.iter().any(|write| write.format().is_ok_and(|format| format == Format::Excel));
         // A reject keeps its whole row.
         let first = steps.first().filter(|_| *on_error == OnError::Stop && ledger.steps.is_empty());
+        let since = self.state.and_then(|state| state.since(name)).filter(|_| ledger.steps.is_empty());
         let context = Context {
             is_for_workbook: has_workbook && ledger.steps.len() == steps.len(),
             reads: &|heading, sample| first.is_none_or(|step| step.reads(heading, sample, has_workbook)),
@@ -102,7 +112,9 @@ impl Maker<'_> {
             tables: self.tables,
             on_error: *on_error,
             progress: &progress,
-            report: Default::default(),
+            since,
+            report: Report { bookmark: since.map(|since| since.last.clone()).unwrap_or_default(), ..Report::default() }
+                .into(),
         };
         self.options.tell(Event::Started { table: name, step });
         let result = work(&context);
@@ -135,6 +147,9 @@ impl Maker<'_> {
             .into_iter()
             .for_each(|account| self.options.tell(Event::Accounted { table: name, account }));
         ledger.rejects.extend(report.rejects);
+        if since.is_some() {
+            ledger.bookmark = Some(report.bookmark);
+        }
         let most_rows = ledger.steps.iter().map(|step| step.rows_in).max().unwrap_or(0);
         rejects::check_ceiling(&ledger.rejects, most_rows, ledger.spec.max_rejected)
             .map_err(|error| error.within(&place))?;

@@ -8,6 +8,7 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use super::{Stage, Write};
+use crate::format::NATIVE_TYPES;
 use crate::table::column;
 use crate::value::{MAX_DIGITS, POWERS_OF_TEN};
 use crate::{Error, Result, Table};
@@ -51,7 +52,15 @@ impl Parquet {
             Codec::Brotli => ParquetCompression::Brotli(None),
             Codec::None => ParquetCompression::Uncompressed,
         };
-        let options = ParquetWriteOptions { compression, row_group_size: Some(ROW_GROUP_ROWS), ..Default::default() };
+        let natives = serde_json::to_string(&table.traits.natives).ok().filter(|_| !table.traits.natives.is_empty());
+        let key_value_metadata =
+            natives.map(|natives| KeyValueMetadata::from_static(vec![(NATIVE_TYPES.to_owned(), natives)]));
+        let options = ParquetWriteOptions {
+            compression,
+            row_group_size: Some(ROW_GROUP_ROWS),
+            key_value_metadata,
+            ..Default::default()
+        };
         Ok(Self {
             columns: names.iter().map(|name| stored(table, name)).collect::<Result<_>>()?,
             options: options.into(),

@@ -1,28 +1,37 @@
-//! Tables to files: staged first, and published once every table has succeeded.
+//! Tables to files and databases: staged first, and published once every table has succeeded.
 
 mod columnar;
 mod csv;
+mod database;
 mod excel;
 mod json;
 mod partitions;
+mod remote;
 mod stage;
 mod text;
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use columnar::Codec;
+pub use database::{Changes, Mode, Rollup, View};
+pub(crate) use database::{Destination, Load, connect};
 pub(crate) use stage::Stage;
 
 use self::columnar::Parquet;
-use crate::format::{Compression, STANDARD_STREAM, extension};
+use crate::database::DatabaseUrl;
+use crate::format::{Compression, STANDARD_STREAM, extension, is_address, locate};
 use crate::step::ensure;
 use crate::{Error, Format, Result, Separator, Table};
 
-/// One destination of a table.
+/// In a path, the number of an incremental run.
+pub(crate) const INCREMENT: &str = "{increment}";
+
+/// One destination of a table: `path` or `database`, with the options for it.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct Write {
     /// `-` is standard output.
     pub path: PathBuf,
@@ -39,8 +48,28 @@ pub struct Write {
     /// For Parquet. Text is compressed if its path ends in `.gz`, `.bz2` or `.zst`.
     pub compression: Option<Codec>,
     /// Makes the path a folder of Parquet, with a folder inside for each value of these columns.
-    #[serde(default)]
     pub partition_by: Vec<String>,
+
+    pub database: Option<DatabaseUrl>,
+    /// A table, perhaps as `schema.table`, or a collection. By default, the name that it has in the job.
+    #[serde(alias = "collection")]
+    pub table: Option<String>,
+    /// By default `create`.
+    pub mode: Option<Mode>,
+    /// The columns that identify a row. A new table gets them as its primary key.
+    pub key: Vec<String>,
+    /// For a new table, each a column or a list of columns.
+    pub indexes: Vec<Vec<String>>,
+    /// A further column, with the time of the run that last wrote each row.
+    pub load_time: Option<String>,
+    /// Lets `replace` empty the table.
+    pub allow_empty: bool,
+    /// Makes it a TimescaleDB hypertable, by this column of times.
+    pub hypertable: Option<String>,
+    /// Views of a hypertable, by their names.
+    pub rollups: IndexMap<String, Rollup>,
+    /// For BigQuery.
+    pub view: Option<View>,
 }
 
 impl<P: AsRef<Path>> From<P> for Write {
@@ -59,7 +88,70 @@ impl Write {
         self.path == Path::new(STANDARD_STREAM)
     }
 
+    pub(crate) fn table_for<'a>(&'a self, table: &'a str) -> &'a str {
+        self.table.as_deref().unwrap_or(table)
+    }
+
+    /// Where the table of this name goes, as messages show it.
+    pub(crate) fn shown(&self, table: &str, folder: &Path) -> PathBuf {
+        match &self.database {
+            Some(url) => format!("{url}/{}", self.table_for(table)).into(),
+            None if self.is_standard_output() => self.path.clone(),
+            None => locate(folder, &self.path),
+        }
+    }
+
+    pub(crate) fn is_numbered(&self) -> bool {
+        self.path.to_string_lossy().contains(INCREMENT)
+    }
+
+    /// Whether each run's rows are kept beside those of earlier runs.
+    pub(crate) fn appends(&self) -> bool {
+        self.mode == Some(Mode::Append) || self.is_numbered()
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        let of_files = [("path", !self.path.as_os_str().is_empty()), ("format", self.format.is_some())];
+        let of_databases = [
+            ("table", self.table.is_some()),
+            ("mode", self.mode.is_some()),
+            ("key", !self.key.is_empty()),
+            ("indexes", !self.indexes.is_empty()),
+            ("load_time", self.load_time.is_some()),
+            ("allow_empty", self.allow_empty),
+            ("hypertable", self.hypertable.is_some()),
+            ("rollups", !self.rollups.is_empty()),
+            ("view", self.view.is_some()),
+        ];
+        let (strangers, problem, own) = match &self.database {
+            Some(url) => {
+                let of_formats = self.format_options().map(|(option, is_set, _)| (option, is_set));
+                ([&of_files[..], &of_formats].concat(), "does not apply to a database", database::check(self, url))
+            }
+            None => (of_databases.to_vec(), "applies to a `database` alone", self.check_file()),
+        };
+        let placed = strangers.into_iter().map(|(option, is_set)| ensure(!is_set, option, problem, "remove it"));
+        Error::all(placed.chain([own])).map(drop)
+    }
+
+    /// Each with whether it is set, and its format.
+    fn format_options(&self) -> [(&'static str, bool, Format); 6] {
+        [
+            ("compression", self.compression.is_some(), Format::Parquet),
+            ("partition_by", !self.partition_by.is_empty(), Format::Parquet),
+            ("sheet", self.sheet.is_some(), Format::Excel),
+            ("separator", self.separator.is_some(), Format::Csv),
+            ("bom", self.bom.is_some(), Format::Csv),
+            ("escape_formulas", self.escape_formulas.is_some(), Format::Csv),
+        ]
+    }
+
+    fn check_file(&self) -> Result<()> {
+        if self.path.as_os_str().is_empty() {
+            return Err(Error::job("`write` names nowhere to write").remedy("give it a `path` or a `database`"));
+        } else if is_address(&self.path) {
+            return Err(Error::job("`path` is an address, not a file").remedy("give a database as `database: URL`"));
+        }
         let format = self.format()?;
         let is_old_workbook = format == Format::Excel && self.format.is_none() && extension(&self.path) != "xlsx";
         let name = self.path.to_string_lossy();
@@ -72,15 +164,7 @@ impl Write {
             "needs a folder",
             "name one",
         )?;
-        let options = [
-            ("compression", self.compression.is_some(), Format::Parquet),
-            ("partition_by", !self.partition_by.is_empty(), Format::Parquet),
-            ("sheet", self.sheet.is_some(), Format::Excel),
-            ("separator", self.separator.is_some(), Format::Csv),
-            ("bom", self.bom.is_some(), Format::Csv),
-            ("escape_formulas", self.escape_formulas.is_some(), Format::Csv),
-        ];
-        let placed = options.map(|(option, is_set, home)| {
+        let placed = self.format_options().map(|(option, is_set, home)| {
             ensure(!is_set || home == format, option, "does not apply to this format", "remove it")
         });
         Error::all(placed.into_iter().chain(self.sheet.as_deref().map(excel::check_sheet_name))).map(drop)
@@ -101,12 +185,7 @@ pub(crate) struct Content<'a> {
 
 /// Writes the contents to the stage, and returns what there is to report. Only a workbook takes several.
 pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> {
-    let told_apart = |content: &Content| {
-        let table = content.table;
-        let keys = table.names().into_iter().map(|name| table.key(name)).collect::<Result<Vec<_>>>()?;
-        table.with_columns(keys.into_iter().filter(|key| !matches!(key, polars::prelude::Expr::Column(_))).collect())
-    };
-    let tables = contents.iter().map(told_apart).collect::<Result<Vec<_>>>()?;
+    let tables = contents.iter().map(|content| content.table.told_apart()).collect::<Result<Vec<_>>>()?;
     let contents: Vec<_> = contents.iter().zip(&tables).map(|(content, table)| Content { table, ..*content }).collect();
     let content @ Content { table, write, .. } = &contents[0];
     let mut notes = Vec::new();

@@ -9,30 +9,48 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::remote::Remote;
+use crate::objects::is_object;
 use crate::table::Store;
 use crate::{Error, Result};
 
 pub struct Stage {
     file: File,
     path: PathBuf,
-    /// `None` for standard output.
+    /// `None` for standard output and for an object.
     output: Option<PathBuf>,
     /// The folders that this run made for the output, deepest first.
     new_folders: Vec<PathBuf>,
     /// The output is a folder, which is staged beside the file that holds the lock.
     is_folder: bool,
     is_published: bool,
+    /// For an object, which is staged in the temporary folder.
+    remote: Option<Remote>,
 }
 
 impl Stage {
-    pub fn for_standard_output() -> Result<Self> {
+    /// Publishing it prints it.
+    pub fn scratch() -> Result<Self> {
         let (file, path) =
             Store::scratch_file()?.keep().map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))?;
-        Ok(Self { file, path, output: None, new_folders: Vec::new(), is_folder: false, is_published: false })
+        Ok(Self {
+            file,
+            path,
+            output: None,
+            new_folders: Vec::new(),
+            is_folder: false,
+            is_published: false,
+            remote: None,
+        })
     }
 
     /// Fails at once if another run is writing the same output.
     pub fn claim(output: &Path, is_folder: bool) -> Result<Self> {
+        if is_object(output) {
+            let mut stage = Self::scratch()?;
+            stage.remote = Some(Remote::new(output, is_folder)?);
+            return Ok(stage);
+        }
         let failed = |cause: io::Error| Error::file("write", output, cause);
         let folder = output.parent().unwrap_or(output);
         let existing = output.metadata().ok();
@@ -68,7 +86,15 @@ impl Stage {
                 break file;
             }
         };
-        let stage = Self { file, path, output: Some(output.to_owned()), new_folders, is_folder, is_published: false };
+        let stage = Self {
+            file,
+            path,
+            output: Some(output.to_owned()),
+            new_folders,
+            is_folder,
+            is_published: false,
+            remote: None,
+        };
         stage.file.set_len(0).map_err(failed)?;
         if let Some(existing) = existing.filter(|_| !is_folder) {
             if existing.permissions().readonly() {
@@ -89,6 +115,9 @@ impl Stage {
 
     /// An empty folder to fill. The one that it replaces may hold only what `is_ours`.
     pub fn folder(&self, is_ours: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
+        if let Some(folder) = self.remote.as_ref().and_then(Remote::folder) {
+            return Ok(folder.to_owned());
+        }
         let (folder, mut open) = (self.path.with_extension("folder"), Vec::from_iter(self.output.clone()));
         while let Some(path) = open.pop() {
             for path in path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
@@ -112,10 +141,17 @@ impl Stage {
     }
 
     pub fn sync(&self) -> Result<()> {
-        if self.output.is_some() { self.file.sync_all().map_err(|cause| self.failed(cause)) } else { Ok(()) }
+        match (&self.remote, &self.output) {
+            (Some(remote), _) => remote.upload(&self.path),
+            (None, Some(_)) => self.file.sync_all().map_err(|cause| self.failed(cause)),
+            (None, None) => Ok(()),
+        }
     }
 
     pub fn publish(mut self) -> Result<()> {
+        if let Some(remote) = self.remote.take() {
+            return remote.publish();
+        }
         let Some(output) = &self.output else {
             let copied = File::open(&self.path).and_then(|mut staged| io::copy(&mut staged, &mut io::stdout().lock()));
             return match copied {

@@ -4,11 +4,14 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use rayon::prelude::*;
 
 use super::Read;
 use super::input::Input;
 use crate::format::{STANDARD_STREAM, is_partitioned, resolve};
 use crate::names::{Lineup, as_strs, from_headings, quoted};
+use crate::objects::{Found, Object, is_object};
+use crate::table::in_order;
 use crate::{Context, Error, Format, Result};
 
 /// Hidden files stay out of a glob, and with them the outputs that a run is staging.
@@ -21,6 +24,7 @@ pub struct Files {
     paths: Vec<PathBuf>,
     /// The globs, with links followed.
     patterns: Vec<Pattern>,
+    /// Of paths that name no file.
     missing: Vec<Error>,
 }
 
@@ -33,6 +37,9 @@ impl Files {
             let path = folder.join(given);
             if given == Path::new(STANDARD_STREAM) {
                 files.paths.push(given.clone());
+            } else if is_object(given) {
+                files.paths.push(given.clone());
+                files.patterns.extend(Pattern::new(&given.to_string_lossy()));
             } else if path.exists() && !path.is_dir() {
                 files.paths.push(path);
             } else {
@@ -52,10 +59,8 @@ impl Files {
         let under = |folder: &Path, rest: &Path| {
             Path::new(&Pattern::escape(&folder.to_string_lossy())).join(rest).to_string_lossy().into_owned()
         };
-        let invalid = |cause: glob::PatternError| {
-            Error::job(format!("{} is not a valid glob: {}", given.display(), cause.msg)).remedy("use *, ? or **/")
-        };
-        let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+        let invalid = |cause| invalid(given, cause);
+        let is_literal = |part: &Component| is_literal(&part.as_os_str().to_string_lossy());
         let literal: PathBuf = given.components().take_while(is_literal).collect();
         let wild: PathBuf = given.components().skip_while(is_literal).collect();
         self.patterns.push(
@@ -85,21 +90,99 @@ impl Files {
     pub fn include(&self, path: &Path) -> bool {
         let path = &resolve(path);
         let is_ours = |ours: &PathBuf| {
-            ours.is_file() && path.is_file() && same_file::is_same_file(ours, path).unwrap_or(false)
+            is_object(path) && (ours.starts_with(path) || path.starts_with(ours))
+                || ours.is_file() && path.is_file() && same_file::is_same_file(ours, path).unwrap_or(false)
                 || path.is_dir() && resolve(ours).starts_with(path)
         };
         self.paths.iter().any(is_ours) || self.patterns.iter().any(|pattern| pattern.matches_path_with(path, MATCHING))
     }
 
-    pub(super) fn open(self, format: Option<Format>, context: &Context) -> Result<Vec<Input>> {
-        Error::gather(self.missing)?;
-        let mut inputs = Vec::new();
+    /// Under `incremental`, only the files that are new or changed, which may be none.
+    pub(super) fn open(mut self, format: Option<Format>, context: &Context) -> Result<Vec<Input>> {
+        let mut listed = Vec::new();
         for path in self.paths {
-            let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
-            inputs.extend(Input::all(name, path, format, context)?);
+            if is_object(&path) {
+                let found = objects(&path)?;
+                let missing = Error::data(format!("there is no object {}", path.display())).remedy("check the name");
+                self.missing.extend(found.is_empty().then(|| missing.about(&path.to_string_lossy())));
+                listed.extend(found.into_iter().map(Listed::from));
+            } else {
+                let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
+                listed.push(Listed { name, path, object: None });
+            }
         }
-        Ok(inputs)
+        let mut seen = HashSet::new();
+        listed.retain(|file| seen.insert(file.name.clone()));
+        // Files that have been read may be moved away.
+        match context.since {
+            Some(since) if !since.last.columns.is_empty() => {
+                self.missing.iter().for_each(|error| context.note(error.message()))
+            }
+            _ => Error::gather(self.missing)?,
+        }
+        let listed = if let Some(since) = context.since { since.new_files(listed, context)? } else { listed };
+        let open = |file: Listed| Input::all(file, format, context);
+        let inputs = match listed.iter().any(|file| file.object.is_some()) {
+            true => in_order(listed.into_par_iter().map(open))?,
+            false => listed.into_iter().map(open).collect::<Result<_>>()?,
+        };
+        Ok(inputs.concat())
     }
+}
+
+/// The files or objects that a glob stands for. Any other path, and a glob without matches, stands for itself.
+///
+/// # Errors
+/// If a bucket cannot be listed.
+pub fn matches(path: &Path) -> Result<Vec<PathBuf>> {
+    let found = match is_object(path) {
+        _ if is_literal(&path.to_string_lossy()) => Vec::new(),
+        true => objects(path)?.iter().map(|found| found.object.address()).collect(),
+        false => Files::named(&path.into(), Path::new("")).paths,
+    };
+    Ok(if found.is_empty() { vec![path.to_owned()] } else { found })
+}
+
+/// A file or an object that has not been opened.
+pub(super) struct Listed {
+    /// As messages show it.
+    pub name: String,
+    pub path: PathBuf,
+    pub object: Option<Found>,
+}
+
+impl From<Found> for Listed {
+    fn from(found: Found) -> Self {
+        let path = found.object.address();
+        Self { name: path.display().to_string(), path, object: Some(found) }
+    }
+}
+
+fn is_literal(part: &str) -> bool {
+    !part.contains(['*', '?', '['])
+}
+
+fn invalid(glob: &Path, cause: glob::PatternError) -> Error {
+    Error::job(format!("{} is not a valid glob: {}", glob.display(), cause.msg)).remedy("use *, ? or **/")
+}
+
+/// The object at an address, the matches of a glob, or the Parquet files in a folder of partitions.
+fn objects(address: &Path) -> Result<Vec<Found>> {
+    let text = address.to_string_lossy();
+    let (folder, glob) = if is_literal(&text) {
+        if !text.ends_with('/')
+            && let Some(found) = Object::at(address)?.find()?
+        {
+            return Ok(vec![found]);
+        }
+        (text.to_string(), format!("{}/**/*.parquet", text.trim_end_matches('/')))
+    } else {
+        (text.split('/').take_while(|part| is_literal(part)).collect::<Vec<_>>().join("/"), text.to_string())
+    };
+    let glob = Pattern::new(&glob).map_err(|cause| invalid(address, cause))?;
+    let mut found = Object::at(Path::new(&folder))?.list()?;
+    found.retain(|found| glob.matches_with(&found.object.address().to_string_lossy(), MATCHING));
+    Ok(found)
 }
 
 /// The columns of a source's files, lined up by name.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tempfile::TempPath;
 use zip::ZipArchive;
 
+use super::files::Listed;
 use crate::format::{Compression, STANDARD_STREAM, is_zip};
 use crate::table::Store;
 use crate::{Context, Error, Format, Result};
@@ -32,9 +33,13 @@ pub struct Input {
 
 impl Input {
     /// The file, or the files in it. What can be read only once, such as a pipe, is copied to a scratch file.
-    pub fn all(name: String, path: PathBuf, stated: Option<Format>, context: &Context) -> Result<Vec<Self>> {
+    pub fn all(file: Listed, stated: Option<Format>, context: &Context) -> Result<Vec<Self>> {
+        let (path, _spooled) = match &file.object {
+            Some(found) => found.download().map(|copy| (copy.to_path_buf(), Some(Arc::new(copy))))?,
+            None => (file.path, None),
+        };
         let bytes = path.metadata().map_or(0, |file| file.len());
-        let mut input = Self { name, path, format: Format::Csv, bytes, member: None, _spooled: None };
+        let mut input = Self { name: file.name, path, format: Format::Csv, bytes, member: None, _spooled };
         if input.name == STANDARD_STREAM {
             input = input.spooled(&mut io::stdin().lock())?;
         } else if !input.path.is_file() {

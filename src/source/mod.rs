@@ -7,12 +7,9 @@ mod database;
 mod excel;
 mod files;
 mod grid;
+mod increment;
 mod input;
 mod json;
-mod mongodb;
-mod mysql;
-mod postgres;
-mod rows;
 mod typing;
 mod whole;
 
@@ -21,13 +18,15 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use database::DatabaseUrl;
+pub use crate::database::DatabaseUrl;
 pub(crate) use files::Files;
+pub use files::matches;
 pub use grid::{Footer, Header};
+pub use increment::Incremental;
+pub(crate) use increment::{Bookmark, Since};
 
 use self::chunks::Decoding;
-use self::database::Server;
-use crate::format::{STANDARD_STREAM, is_zip};
+use crate::format::{STANDARD_STREAM, is_address, is_zip};
 use crate::names::fold;
 use crate::step::Cast;
 use crate::table::Convention;
@@ -75,6 +74,14 @@ pub struct Read {
     pub table: Option<String>,
     /// A SQL query.
     pub query: Option<String>,
+    /// The only columns to fetch from a database.
+    pub columns: Vec<String>,
+    /// Reads PostgreSQL or MySQL over this many connections.
+    pub partitions: Option<u8>,
+    /// The column of numbers or times whose range they share out. By default, the first of the primary key.
+    pub partition_by: Option<String>,
+    /// Reads only what is new since the last run.
+    pub incremental: Option<Incremental>,
     /// A MongoDB filter.
     pub filter: Option<::mongodb::bson::Document>,
     /// The stages of a MongoDB aggregation.
@@ -95,16 +102,7 @@ impl Read {
                 return Err(Error::job("`read` names nothing to read").remedy("give it a `path` or a `database`"));
             }
             None => self.check_files()?,
-            Some(url) if url.server()? == Server::MongoDb => {
-                ("MongoDB", vec!["table", "filter", "pipeline"], mongodb::check(self))
-            }
-            Some(_) => {
-                let has_one = self.table.is_some() != self.query.is_some();
-                let needs = has_one.then_some(()).ok_or_else(|| {
-                    Error::job("a database is read by `table` or by `query`").remedy("give one of the two")
-                });
-                ("a SQL database", vec!["table", "query"], needs)
-            }
+            Some(url) => database::check(self, url)?,
         };
         let given = [
             ("path", !self.path.is_empty()),
@@ -119,6 +117,9 @@ impl Read {
             ("footer", self.footer.is_some()),
             ("table", self.table.is_some()),
             ("query", self.query.is_some()),
+            ("columns", !self.columns.is_empty()),
+            ("partitions", self.partitions.is_some()),
+            ("partition_by", self.partition_by.is_some()),
             ("filter", self.filter.is_some()),
             ("pipeline", self.pipeline.is_some()),
         ];
@@ -126,7 +127,9 @@ impl Read {
         let misplaced = misplaced.map(|(option, _)| {
             Error::job(format!("`{option}` does not apply to {source}")).remedy("remove it").about(option)
         });
-        Error::gather(misplaced.chain(needs.err()))
+        Error::gather(
+            misplaced.chain(needs.err()).chain(self.increments().and_then(|incremental| incremental.check(self).err())),
+        )
     }
 
     /// What the files are, the options that they take, and their own mistakes.
@@ -134,12 +137,12 @@ impl Read {
         let (mut source, mut options) = ("a file", vec!["path", "format", "aliases"]);
         for path in &self.path {
             let formats = match Format::of(path, self.format) {
-                Ok(format) => vec![format],
-                Err(_) if path.to_string_lossy().contains("://") => {
+                _ if is_address(path) => {
                     return Err(
                         Error::job("`path` is an address, not a file").remedy("give a database as `database: URL`")
                     );
                 }
+                Ok(format) => vec![format],
                 // A folder, a zip or `data.*` may hold any format.
                 Err(_) if is_zip(path) || path.extension().is_none_or(|end| end.as_encoded_bytes().contains(&b'*')) => {
                     vec![Format::Excel, Format::Json, Format::Csv]
@@ -165,24 +168,8 @@ impl Read {
 
     pub(crate) fn read(&self, context: &Context) -> Result<Table> {
         let mut table = match &self.database {
-            Some(url) => match url.server()? {
-                Server::Postgres => postgres::read(self, url, context),
-                Server::MySql => mysql::read(self, url, context),
-                Server::MongoDb => mongodb::read(self, url, context),
-            }
-            .map_err(|error| url.conceal(error))?,
-            None => {
-                let files = Files::named(self, context.folder).open(self.format, context)?;
-                let is_grid = |file: &&input::Input| matches!(file.format, Format::Csv | Format::Excel);
-                match files.iter().filter(is_grid).count() {
-                    0 => whole::read(self, &files, context)?,
-                    all if all == files.len() => grid::read(self, &files, context)?,
-                    _ => {
-                        return Err(Error::job("the files mix text or workbooks with other formats")
-                            .remedy("read each format as a table, and stack them with `from`"));
-                    }
-                }
-            }
+            Some(url) => database::read(self, url, context)?,
+            None => self.read_files(context)?,
         };
         for name in table.names().into_iter().map(str::to_owned).collect::<Vec<_>>() {
             let convention = self.convention(table.traits.convention(&name));
@@ -190,6 +177,24 @@ impl Read {
         }
         let stated = Error::all(self.types.iter().map(|(name, &target)| Ok((table.any_column(name)?, target))))?;
         Cast::convert(&table, stated, context)?.with_provenance(&self.add)
+    }
+
+    fn read_files(&self, context: &Context) -> Result<Table> {
+        let files = Files::named(self, context.folder).open(self.format, context)?;
+        if let Some(since) = context.since.filter(|_| files.is_empty()) {
+            return since.last.empty_table(context);
+        }
+        let is_grid = |file: &&input::Input| matches!(file.format, Format::Csv | Format::Excel);
+        let table = match files.iter().filter(is_grid).count() {
+            0 => whole::read(self, &files, context)?,
+            all if all == files.len() => grid::read(self, &files, context)?,
+            _ => {
+                return Err(Error::job("the files mix text or workbooks with other formats")
+                    .remedy("read each format as a table, and stack them with `from`"));
+            }
+        };
+        context.keep_columns(&table);
+        Ok(table)
     }
 
     /// The sheets with data of the one workbook that it names, or none if it names anything else.
@@ -204,6 +209,10 @@ impl Read {
             }
             _ => Ok(Vec::new()),
         }
+    }
+
+    pub(crate) fn increments(&self) -> Option<&Incremental> {
+        self.incremental.as_ref().filter(|incremental| incremental.is_on())
     }
 
     fn date_style(&self) -> DateStyle {

@@ -46,6 +46,35 @@ impl Sql {
         self.query.as_ref().map(drop).map_err(Error::clone)
     }
 
+    /// Whether the query gives for a table what it gives for the parts of it, put together.
+    pub(crate) fn goes_row_by_row(&self, table: &str) -> bool {
+        use ast::JoinOperator::{CrossJoin, Inner, Join, Left, LeftOuter};
+        let Ok(query) = &self.query else { return true };
+        let SetExpr::Select(select) = &*query.body else { return false };
+        let Some(first) = select.from.first() else { return true };
+        let is_it = |name: &ast::ObjectName| fold(&table_name(name)) == fold(table);
+        let mut mentions = 0;
+        _ = ast::visit_relations(query, |name| {
+            mentions += usize::from(is_it(name));
+            ControlFlow::<()>::Continue(())
+        });
+        let looks_around = |node: &ast::Expr| {
+            select::is_aggregate(node) || matches!(node, ast::Expr::Function(call) if call.over.is_some())
+        };
+        matches!(&first.relation, ast::TableFactor::Table { name, .. } if is_it(name))
+            && mentions == 1
+            && first
+                .joins
+                .iter()
+                .all(|join| matches!(join.join_operator, Join(_) | Inner(_) | Left(_) | LeftOuter(_) | CrossJoin(_)))
+            && (&query.limit_clause, &query.fetch, &select.distinct, &select.having) == (&None, &None, &None, &None)
+            && matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty())
+            && ast::visit_expressions(&**select, |node| {
+                if looks_around(node) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })
+            .is_continue()
+    }
+
     pub(crate) fn run(&self, context: &Context) -> Result<Table> {
         let quiet = context.quiet();
         Planner { context: &quiet, common: HashMap::new() }.query(self.query.as_ref().map_err(Error::clone)?)

@@ -42,7 +42,7 @@ fn nested(tree: ast::Expr) -> ast::Expr {
     if name_of(&tree).is_some() { tree } else { ast::Expr::Nested(Box::new(tree)) }
 }
 
-fn is_aggregate(node: &ast::Expr) -> bool {
+pub fn is_aggregate(node: &ast::Expr) -> bool {
     let is_one = |name: &str| AGGREGATES.split_whitespace().any(|ours| ours.eq_ignore_ascii_case(name));
     matches!(node, ast::Expr::Function(call) if call.over.is_none() && is_one(&call.name.to_string()))
 }

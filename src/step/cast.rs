@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::Step;
+use super::{Reach, Step};
 use crate::value::Conversion;
 use crate::{BadValues, ColumnType, Context, Error, Result, Table};
 
@@ -13,6 +13,10 @@ pub struct Cast(pub IndexMap<String, ColumnType>);
 impl Step for Cast {
     fn name(&self) -> &str {
         "cast"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn keeps_columns(&self) -> bool {

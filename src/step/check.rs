@@ -3,7 +3,7 @@ use serde::Deserialize;
 
 use super::clean_text::regex;
 use super::pairing::blocks;
-use super::{Step, ensure};
+use super::{Reach, Step, ensure};
 use crate::context::rows_where;
 use crate::names::{as_strs, counted, listed, quoted};
 use crate::table::column;
@@ -46,6 +46,10 @@ pub struct Reference {
 impl Step for Check {
     fn name(&self) -> &str {
         "check"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(self.that.iter().all(|sql| expr::goes_row_by_row(sql)))
     }
 
     fn tables(&self) -> Vec<&str> {

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Step, ensure, ensure_some};
+use super::{Reach, Step, ensure, ensure_some};
 use crate::matching::Normalize;
 use crate::names::{counted, quoted};
 use crate::table::Spelling;
@@ -67,6 +67,10 @@ pub(super) fn regex(pattern: &str) -> Result<Regex> {
 impl Step for CleanText {
     fn name(&self) -> &str {
         "clean_text"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn tables(&self) -> Vec<&str> {

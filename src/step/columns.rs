@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
-use super::{Step, ensure_some};
+use super::{Reach, Step, ensure_some};
 use crate::names::quoted;
 use crate::{Context, Error, Result, Table};
 
@@ -17,6 +17,10 @@ pub struct Select {
 impl Step for Select {
     fn name(&self) -> &str {
         "select"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn check(&self) -> Result<()> {
@@ -39,6 +43,10 @@ pub struct Drop {
 impl Step for Drop {
     fn name(&self) -> &str {
         "drop"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn check(&self) -> Result<()> {
@@ -64,6 +72,10 @@ pub struct Rename(pub IndexMap<String, String>);
 impl Step for Rename {
     fn name(&self) -> &str {
         "rename"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {

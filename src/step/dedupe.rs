@@ -2,7 +2,7 @@ use hashbrown::HashSet;
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::Step;
+use super::{Reach, Step};
 use crate::table::{Order, ROW, collect, column};
 use crate::{Context, Result, Table};
 
@@ -28,6 +28,10 @@ pub enum Which {
 impl Step for Dedupe {
     fn name(&self) -> &str {
         "dedupe"
+    }
+
+    fn reach(&self) -> Reach {
+        if self.key.is_empty() || self.keep == Which::Last { Reach::Key } else { Reach::Table }
     }
 
     fn keeps_columns(&self) -> bool {

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use polars::prelude::Expr;
 use serde::Deserialize;
 
-use super::Step;
+use super::{Reach, Step};
 use crate::expr::{self, exact};
 use crate::table::column;
 use crate::{Context, Error, Result, Table};
@@ -15,6 +15,10 @@ pub struct Derive(pub IndexMap<String, String>);
 impl Step for Derive {
     fn name(&self) -> &str {
         "derive"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(self.0.values().all(|sql| expr::goes_row_by_row(sql)))
     }
 
     fn check(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::{Step, ensure};
+use super::{Reach, Step, ensure};
 use crate::expr::exact::{self, Operation};
 use crate::names::{counted, quoted};
 use crate::table::{Convention, Order, ROW, Spelling, column, common_type, widened};
@@ -43,6 +43,10 @@ pub enum Fill {
 impl Step for FillNulls {
     fn name(&self) -> &str {
         "fill_nulls"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(self.with.is_empty() && self.value.is_some())
     }
 
     fn check(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{Step, ensure_some};
+use super::{Reach, Step, ensure_some};
 use crate::{Context, Error, Result, Table, expr};
 
 /// Keeps the rows for which every condition is true. Null is not true.
@@ -14,6 +14,10 @@ pub struct Filter {
 impl Step for Filter {
     fn name(&self) -> &str {
         "filter"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(self.conditions.iter().all(|sql| expr::goes_row_by_row(sql)))
     }
 
     fn check(&self) -> Result<()> {

@@ -2,7 +2,7 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use super::pairing::{blocks, free_names, key_texts};
-use super::{How, Key, Step, ensure, ensure_some};
+use super::{How, Key, Reach, Step, ensure, ensure_some};
 use crate::matching::{Keep, Matcher, Metric, Normalize, Pair, Records};
 use crate::names::{counted, fold};
 use crate::table::PLACE;
@@ -50,6 +50,10 @@ pub(crate) fn check_threshold(threshold: f64) -> Result<()> {
 impl Step for FuzzyJoin {
     fn name(&self) -> &str {
         "fuzzy_join"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(!matches!(self.how, How::Right | How::Full) && self.keep != Keep::OneToOne)
     }
 
     fn tables(&self) -> Vec<&str> {

@@ -2,7 +2,7 @@ use polars::prelude::*;
 use serde::Deserialize;
 
 use super::pairing::free_names;
-use super::{How, Key, Step, ensure_some};
+use super::{How, Key, Reach, Step, ensure_some};
 use crate::names::{counted, quoted};
 use crate::table::{ROW, collect, column};
 use crate::{Context, Error, Result, Table};
@@ -26,6 +26,10 @@ pub struct Join {
 impl Step for Join {
     fn name(&self) -> &str {
         "join"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::row_if(!matches!(self.how, Some(How::Right | How::Full)))
     }
 
     fn tables(&self) -> Vec<&str> {

@@ -51,6 +51,20 @@ pub use sort::Sort;
 pub use crate::accounting::{AccountBalance, Day, Hours, JournalTests, Language, Test, VoucherSummary};
 use crate::{Context, Error, Result, Table};
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Row,
+    /// Those with its key, of which the last wins, as it does in an upsert.
+    Key,
+    Table,
+}
+
+impl Reach {
+    fn row_if(holds: bool) -> Self {
+        if holds { Self::Row } else { Self::Table }
+    }
+}
+
 /// Maps a table to a table. The same input must give the same output, in the same row order.
 pub trait Step: Send + Sync {
     /// How the summary and messages call the step.
@@ -84,6 +98,11 @@ pub trait Step: Send + Sync {
     /// Whether the step may use a column, given its heading and one value. A source need not keep the text of those that its first step does not.
     fn reads(&self, _heading: &str, _sample: &str, _for_workbook: bool) -> bool {
         true
+    }
+
+    /// Which rows decide what becomes of a row. A step that needs the whole table is refused on an increment.
+    fn reach(&self) -> Reach {
+        Reach::Table
     }
 
     /// Whether the step leaves the columns' names as they are. If so, a check goes on past its mistakes.

@@ -1,7 +1,7 @@
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::{Step, ensure, ensure_some};
+use super::{Reach, Step, ensure, ensure_some};
 use crate::expr::exact;
 use crate::names::quoted;
 use crate::table::{Spelling, column};
@@ -22,6 +22,10 @@ pub struct ParseMoney {
 impl Step for ParseMoney {
     fn name(&self) -> &str {
         "parse_money"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn check(&self) -> Result<()> {

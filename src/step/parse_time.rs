@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{Step, cast, ensure_some};
+use super::{Reach, Step, cast, ensure_some};
 use crate::value::{Conversion, DateStyle, TimeRules};
 use crate::{Calendar, Context, DateOrder, Epoch, Result, Table, Zone};
 
@@ -22,6 +22,10 @@ pub struct ParseTime {
 impl Step for ParseTime {
     fn name(&self) -> &str {
         "parse_time"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn check(&self) -> Result<()> {

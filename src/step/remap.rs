@@ -2,7 +2,7 @@ use hashbrown::HashMap;
 use polars::prelude::*;
 use serde::Deserialize;
 
-use super::{Step, ensure};
+use super::{Reach, Step, ensure};
 use crate::consolidate::{ENTITY_ID, HISTORY, LINKS};
 use crate::names::{quoted, unknown};
 use crate::table::Spelling;
@@ -24,6 +24,10 @@ pub struct Remap {
 impl Step for Remap {
     fn name(&self) -> &str {
         "remap"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn tables(&self) -> Vec<&str> {

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{Step, ensure_some};
+use super::{Reach, Step, ensure_some};
 use crate::table::Order;
 use crate::{Context, Result, Table};
 
@@ -17,6 +17,10 @@ pub struct Sort {
 impl Step for Sort {
     fn name(&self) -> &str {
         "sort"
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Row
     }
 
     fn check(&self) -> Result<()> {

@@ -12,6 +12,12 @@ impl Table {
         Ok(if self.is_spelled(name, Spelling::CLASHING)? { self.as_written(name) } else { column(name) })
     }
 
+    /// With every column as a key, so that an output keeps `1002.10` apart from `1002.1`.
+    pub(crate) fn told_apart(&self) -> Result<Self> {
+        let keys = self.names().into_iter().map(|name| self.key(name)).collect::<Result<Vec<_>>>()?;
+        self.with_columns(keys.into_iter().filter(|key| !matches!(key, Expr::Column(_))).collect())
+    }
+
     /// The columns that the job names, as keys.
     pub(crate) fn keys(&self, wanted: &[String]) -> Result<Vec<Expr>> {
         self.columns(wanted)?.iter().map(|name| self.key(name)).collect()

@@ -198,7 +198,9 @@ impl Table {
             .iter()
             .map(|name| Spelling::column(name))
             .filter(|spelling| !names.iter().any(|name| name == spelling));
-        self.derived(self.plan()?.with_columns(columns).drop(by_name(stale, false, false)))
+        let mut table = self.derived(self.plan()?.with_columns(columns).drop(by_name(stale, false, false)))?;
+        table.traits.natives.retain(|name, _| !names.iter().any(|replaced| replaced == name));
+        Ok(table)
     }
 
     /// Keeps the rows for which the condition is true.

@@ -10,7 +10,7 @@ use polars::prelude::*;
 
 use super::{Table, column};
 use crate::Result;
-use crate::value::POWERS_OF_TEN;
+use crate::value::{Number, POWERS_OF_TEN};
 
 /// The layout of a spelling byte. The flags hold for the whole column.
 pub struct Spelling;
@@ -120,6 +120,17 @@ impl Table {
     pub(crate) fn with_spellings(&self, names: &[(String, String)]) -> Vec<(String, String)> {
         let spellings = names.iter().map(|(old, new)| (Spelling::column(old), Spelling::column(new)));
         names.iter().cloned().chain(spellings.filter(|(old, _)| self.schema.contains(old))).collect()
+    }
+
+    /// The whole digits of the largest value in a column of decimals, and the places.
+    pub(crate) fn decimal_size(&self, name: &str) -> Result<[usize; 2]> {
+        let sizes = self.survey(|frame, _| {
+            let values = frame.column(name)?.decimal()?;
+            let largest = [values.physical().min(), values.physical().max()].into_iter().flatten().map(i128::abs).max();
+            let places = values.scale();
+            Ok([Number { digits: largest.unwrap_or(0), places: places as u8 }.whole_digits(), places])
+        })?;
+        Ok(sizes.into_iter().max().unwrap_or_default())
     }
 
     /// Whether a column has one of the flags of [`Spelling`].

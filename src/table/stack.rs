@@ -1,6 +1,6 @@
 //! Puts tables below each other, in types that lose no value.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use polars::prelude::*;
 use rayon::prelude::*;
@@ -154,11 +154,16 @@ impl Table {
             .collect();
         let stacked = Self::from_batches(&tables[0].store, in_order(batches.into_par_iter().map(conform))?)?;
         let is_verbatim = |name: &&String| tables.iter().all(|table| table.traits.verbatim.contains(name));
+        let mut natives: BTreeMap<_, _> = tables.iter().flat_map(|table| table.traits.natives.clone()).collect();
+        natives.retain(|name, native| {
+            tables.iter().all(|table| table.any_column(name).is_err() || table.traits.natives.get(name) == Some(native))
+        });
         let traits = Traits {
             conventions,
             partial: tables.iter().flat_map(|table| table.traits.partial.clone()).collect(),
             groups: tables[0].traits.groups.clone(),
             verbatim: tables[0].traits.verbatim.iter().filter(is_verbatim).cloned().collect(),
+            natives,
             footers: tables.iter().flat_map(|table| table.traits.footers.clone()).collect(),
             report: None,
         };

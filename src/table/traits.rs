@@ -1,6 +1,6 @@
 //! What is known about a table beyond its values.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Report;
@@ -16,6 +16,8 @@ pub struct Traits {
     pub groups: Vec<String>,
     /// Ids that other programs look up, which a sink must not guard against spreadsheets.
     pub verbatim: Vec<String>,
+    /// By column, the type that its text has in the database that it came from, such as `postgres uuid`.
+    pub natives: BTreeMap<String, String>,
     /// The totals that stood below its sources.
     pub footers: Vec<FooterTotal>,
     /// Only the step that gives it a report may have been the table's last.
@@ -66,6 +68,7 @@ impl Traits {
             partial: self.partial.iter().filter_map(|(name, file)| Some((new_name(name)?, file.clone()))).collect(),
             groups: self.groups.iter().filter_map(new_name).collect(),
             verbatim: self.verbatim.iter().filter_map(new_name).collect(),
+            natives: self.natives.iter().filter_map(|(name, native)| Some((new_name(name)?, native.clone()))).collect(),
             footers: self
                 .footers
                 .iter()
@@ -80,5 +83,6 @@ impl Traits {
         self.conventions.extend(joined.conventions);
         self.partial.extend(joined.partial);
         self.verbatim.extend(joined.verbatim);
+        self.natives.extend(joined.natives);
     }
 }

@@ -12,7 +12,8 @@ const DAY: i64 = 86_400 * SECOND;
 const THURSDAY: i128 = 3 * DAY as i128;
 
 /// Such as `15m`, `1h`, `7 days`, `1w`, `1mo`, `1q` or `1y`. Never zero.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub enum Span {
     Nanos(i64),
     Weeks(i64),
@@ -49,6 +50,8 @@ impl FromStr for Span {
         })
     }
 }
+
+crate::format::try_from_string!(Span);
 
 impl Span {
     /// `None` for months, which differ.

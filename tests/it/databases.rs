@@ -1,52 +1,15 @@
-//! Against the real servers that `scripts/with-servers` starts. Each test has a database of its own.
+//! Reading databases.
 
 use mongodb::bson::{Decimal128, Document, doc, oid::ObjectId};
-use mysql::prelude::Queryable;
 
 use crate::read_back;
+use crate::servers::{Db, Mongo, setting};
 use crate::workdir::{Ran, Workdir};
 
-fn server(variable: &str) -> Option<String> {
-    let url = std::env::var(variable).ok();
-    if url.is_none() {
-        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{variable} is not set");
-        // Past the test harness, which would hide it.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped: {variable} is not set; use scripts/test\n").as_bytes(),
-        )
-        .unwrap();
-    }
-    url
-}
-
-fn postgres(database: &str, sql: &str) -> Option<String> {
-    let server = server("ONEFOLD_TEST_POSTGRES")?;
-    let execute =
-        |url: &str, sql: &str| postgres::Client::connect(url, postgres::NoTls).unwrap().batch_execute(sql).unwrap();
-    execute(&server, &format!("CREATE DATABASE {database}"));
-    let url = format!("{server}/{database}");
-    execute(&url, sql);
-    Some(url)
-}
-
-fn mysql(database: &str, sql: &str) -> Option<String> {
-    let server = server("ONEFOLD_TEST_MYSQL")?;
-    let mut connection = mysql::Conn::new(server.as_str()).unwrap();
-    for statement in format!("SET NAMES utf8mb4;\nCREATE DATABASE {database};\nUSE {database};\n{sql}")
-        .split(";\n")
-        .filter(|sql| !sql.trim().is_empty())
-    {
-        connection.query_drop(statement).unwrap();
-    }
-    Some(format!("{server}/{database}"))
-}
-
-fn mongodb(database: &str, documents: Vec<Document>) -> Option<String> {
-    let url = format!("{}/{database}", server("ONEFOLD_TEST_MONGODB")?);
-    let client = mongodb::sync::Client::with_uri_str(&url).unwrap();
-    client.database(database).collection("customers").insert_many(documents).run().unwrap();
-    Some(url)
+fn customers(database: &str, documents: Vec<Document>) -> Option<String> {
+    let mongo = Mongo::standalone(database)?;
+    mongo.collection("customers").insert_many(documents).run().unwrap();
+    Some(mongo.url)
 }
 
 fn read(dir: &Workdir, url: &str, options: &str) -> Ran {
@@ -74,7 +37,7 @@ fn postgres_values_arrive_unchanged() {
             (2, 'NaN', 0.5, NULL, NULL, NULL, 'infinity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
             (1, 0.000000000049, 123456789012345678901234, 1200.50, 0.1, true, '2024-01-31', '2024-01-31 10:00:00.123456', '2024-01-31 07:00+07',
              '1 day 2 hours', '{00000000-0000-0000-0000-000000000001}', '10:00+07', '{"b": 12345678901234567890, "a": 1}', '\x00ff', '');"#;
-    let Some(url) = postgres("types", sql) else { return };
+    let Some(Db { url, .. }) = Db::postgres("types", sql) else { return };
     let expected = [
         "id: integer = 1 | 2",
         "tiny: decimal(18) = 0.000000000049000000 | ∅",
@@ -106,7 +69,9 @@ fn postgres_values_arrive_unchanged() {
 
 #[test]
 fn postgres_reads_many_batches_in_order() {
-    let Some(url) = postgres("many", "CREATE TABLE n AS SELECT generate_series(1, 150000) AS n") else { return };
+    let Some(Db { url, .. }) = Db::postgres("many", "CREATE TABLE n AS SELECT generate_series(1, 150000) AS n") else {
+        return;
+    };
     let expected: Vec<_> = (1..=150_000).rev().map(|n| n.to_string()).collect();
     assert!(
         columns(&url, "query: select n from n order by n desc") == [format!("n: integer = {}", expected.join(" | "))]
@@ -115,7 +80,7 @@ fn postgres_reads_many_batches_in_order() {
 
 #[test]
 fn postgres_failures_are_clear_and_change_nothing() {
-    let Some(url) = postgres("failures", "CREATE SEQUENCE counter") else { return };
+    let Some(Db { url, .. }) = Db::postgres("failures", "CREATE SEQUENCE counter") else { return };
     let dir = Workdir::new();
     read(&dir, &url, "table: gone").stops(&["\"gone\" does not exist"]);
     read(&dir, &url, "query: \"select nextval('counter')\"").stops(&["read-only"]);
@@ -133,7 +98,7 @@ fn mysql_values_arrive_unchanged() {
         INSERT INTO `odd ``name` VALUES
             (2, NULL, 1, NULL, NULL, '0000-00-00', NULL, NULL, '-01:00', NULL, NULL, NULL, NULL),
             (1, 0.000000000049, 18446744073709551615, 3, 257, '2024-01-31', '2024-01-31 10:00:00.123456', '2024-01-31 07:00:00+07:00', '30:00', '[1]', 'Zoë', x'00ff', NULL)";
-    let Some(url) = mysql("types", sql) else { return };
+    let Some(Db { url, .. }) = Db::mysql("types", sql) else { return };
     let expected = [
         "id: integer = 1 | 2",
         "tiny: decimal(18) = 0.000000000049000000 | ∅",
@@ -154,7 +119,7 @@ fn mysql_values_arrive_unchanged() {
 
     let dir = Workdir::new();
     read(&dir, &url, "table: gone").stops(&["gone", "doesn't exist"]);
-    read(&dir, &url, "query: 'delete from `odd ``name`'").stops(&["no columns"]);
+    read(&dir, &url, "query: 'delete from `odd ``name`'").stops(&["READ ONLY"]);
     assert!(
         !read(&dir, &url.replace("root@", "root:hunter22@"), "table: gone")
             .stops(&["Access denied"])
@@ -172,7 +137,7 @@ fn mongodb_documents_become_dotted_columns() {
         doc! { "_id": id(1), "amt": 10, "c": "7", "big": 9_007_199_254_740_993_i64, "a": { "b": { "price": "0.10".parse::<Decimal128>().unwrap() } },
         "at": mongodb::bson::DateTime::from_millis(1_706_659_200_500) },
     ];
-    let Some(url) = mongodb("types", documents) else { return };
+    let Some(url) = customers("types", documents) else { return };
     let expected = [
         "_id: text = 000000000000000000000001 | 000000000000000000000002",
         "amt: float64 = 10.0 | 10.75",
@@ -209,7 +174,7 @@ fn mongodb_documents_become_dotted_columns() {
 
 #[test]
 fn a_mongodb_filter_that_finds_nothing_leaves_the_columns() {
-    let Some(url) = mongodb("nothing", vec![doc! { "_id": 1, "a": { "b": 2.5 } }]) else { return };
+    let Some(url) = customers("nothing", vec![doc! { "_id": 1, "a": { "b": 2.5 } }]) else { return };
     assert_eq!(columns(&url, "table: customers, filter: { _id: 2 }"), ["_id: integer = ", "a.b: float64 = "]);
 }
 
@@ -231,9 +196,9 @@ fn a_server_that_never_answers_is_an_error() {
 #[test]
 fn the_four_source_example_writes_all_three_formats() {
     let dir = Workdir::copy_of("examples/four-sources");
-    let crm = mongodb("example", serde_json::from_str(&dir.read("crm.json")).unwrap());
-    let (Some(erp), Some(billing), Some(crm)) =
-        (postgres("example", &dir.read("erp.sql")), mysql("example", &dir.read("billing.sql")), crm)
+    let crm = customers("example", serde_json::from_str(&dir.read("crm.json")).unwrap());
+    let (Some(Db { url: erp, .. }), Some(Db { url: billing, .. }), Some(crm)) =
+        (Db::postgres("example", &dir.read("erp.sql")), Db::mysql("example", &dir.read("billing.sql")), crm)
     else {
         return;
     };
@@ -253,4 +218,162 @@ fn the_four_source_example_writes_all_three_formats() {
         sheets.iter().map(|(name, rows)| (name.as_str(), rows.len() - 1)).collect::<Vec<_>>(),
         [("Customers", 7), ("Links", 13)]
     );
+}
+
+#[test]
+fn a_mysql_float_keeps_all_of_its_digits() {
+    let sql =
+        "CREATE TABLE f (id int PRIMARY KEY, v float);\nINSERT INTO f VALUES (1, 16777216), (2, 0.1), (3, 1234.567)";
+    for db in [Db::mysql("floats", sql), Db::mariadb("floats", sql)].into_iter().flatten() {
+        assert_eq!(columns(&db.url, "table: f")[1], "v: float64 = 16777216.0 | 0.1 | 1234.567");
+        assert_eq!(
+            columns(&db.url, "query: select v from f order by id desc"),
+            ["v: float64 = 1234.567 | 0.1 | 16777216.0"]
+        );
+    }
+}
+
+#[test]
+fn sqlite_values_decide_where_they_differ_from_the_declared_type() {
+    let db = Db::sqlite(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, price DECIMAL(10,2), ok BOOLEAN, day DATE, at DATETIME, zoned TIMESTAMP, n INT, mixed, raw BLOB);
+        INSERT INTO t VALUES (2, 0.125, 0, '', '2024-01-31', '2024-01-31T07:00:00+07:00', 2.5, 'x', NULL),
+            (1, 12, 1, '2024-01-31', '2024-01-31T10:00:00.5', '2024-01-31T01:00:00Z', 1, 7, x'00ff')",
+    );
+    let expected = [
+        "id: integer = 1 | 2",
+        "price: decimal(3) = 12.000 | 0.125",
+        "ok: boolean = true | false",
+        "day: date32 = 2024-01-31 | ∅",
+        "at: datetime = 2024-01-31T10:00:00.500 | 2024-01-31T00:00:00",
+        "zoned: instant = 2024-01-31T01:00:00 | 2024-01-31T00:00:00",
+        "n: float64 = 1.0 | 2.5",
+        "mixed: text = 7 | x",
+        "raw: binary = 00ff | ∅",
+    ];
+    assert_eq!(columns(&db.url, "table: t"), expected);
+    let dir = Workdir::new();
+    read(&dir, &db.url, "query: delete from t returning id").stops(&["readonly"]);
+    read(&dir, &db.url, "table: gone").stops(&["no such table"]);
+    read(&dir, "sqlite://gone.db", "table: t").stops(&["no such file"]);
+    assert_eq!(dir.list(""), ["job.yaml"]);
+}
+
+#[test]
+fn columns_limits_what_is_fetched() {
+    for db in Db::all(
+        "some_columns",
+        "CREATE TABLE t (id int PRIMARY KEY, a text, b text);\nINSERT INTO t VALUES (1, 'x', 'y')",
+    ) {
+        assert_eq!(columns(&db.url, "table: t, columns: [B, id]"), ["b: text = y", "id: integer = 1"]);
+        assert_eq!(columns(&db.url, "query: select * from t, columns: a"), ["a: text = x"]);
+        read(&Workdir::new(), &db.url, "table: t, columns: idd").refuses(&["did you mean `id`"]);
+    }
+    let Some(url) = customers("some_columns", vec![doc! { "a": { "x": 1, "y": 2 }, "b": 3, "c": 4 }]) else { return };
+    assert_eq!(
+        columns(&url, "table: customers, columns: [c, a]"),
+        ["c: integer = 4", "a.x: integer = 1", "a.y: integer = 2"]
+    );
+    read(&Workdir::new(), &url, "table: customers, columns: [c, d]").refuses(&["no field `d`"]);
+}
+
+#[test]
+fn a_partitioned_read_has_every_row_once() {
+    let rows: Vec<_> = (1..=100)
+        .map(|id| {
+            if id % 7 == 0 {
+                format!("({id}, NULL, NULL)")
+            } else {
+                format!("({id}, {id} - 50.5, '2024-01-{:02}')", id % 28 + 1)
+            }
+        })
+        .collect();
+    let sql = format!(
+        "CREATE TABLE t (id int PRIMARY KEY, k decimal(9, 1), day date);\nINSERT INTO t VALUES {}",
+        rows.join(", ")
+    );
+    for db in [Db::postgres("parts", &sql), Db::mysql("parts", &sql)].into_iter().flatten() {
+        assert_eq!(columns(&db.url, "table: t, partitions: 4"), columns(&db.url, "table: t"));
+        for by in ["k", "day"] {
+            let ids = columns(&db.url, &format!("table: t, partitions: 3, partition_by: {by}, columns: id")).remove(0);
+            let mut ids: Vec<u32> =
+                ids.trim_start_matches("id: integer = ").split(" | ").map(|id| id.parse().unwrap()).collect();
+            ids.sort_unstable();
+            assert_eq!(ids, Vec::from_iter(1..=100));
+        }
+        read(&Workdir::new(), &db.url, "query: select * from t, partitions: 2").refuses(&["partition_by"]);
+    }
+}
+
+/// The servers' certificate is for `localhost`, and their URLs have 127.0.0.1.
+#[track_caller]
+fn tls(url: &str, source: &str, cases: &[(&str, &str, Result<&str, &str>)]) {
+    for (host, parameters, expected) in cases {
+        let parameters =
+            parameters.replace("OURS", &setting("CA").unwrap()).replace("OTHER", &setting("OTHER_CA").unwrap());
+        let dir = Workdir::new();
+        let ran = read(&dir, &format!("{}?{parameters}", url.replace("127.0.0.1", host)), source);
+        match expected {
+            Ok(value) => {
+                ran.ok();
+                let found = read_back::parquet(&dir.path("out.parquet"));
+                assert!(found[0].ends_with(value), "{host} {parameters}: {found:?}");
+            }
+            Err(problem) => {
+                assert!(ran.status != Some(0) && ran.stderr.contains(problem), "{host} {parameters}: {}", ran.stderr)
+            }
+        }
+    }
+}
+
+#[test]
+fn postgres_tls_modes_are_those_of_libpq() {
+    let Some(db) = Db::postgres("tls", "") else { return };
+    let cases = [
+        ("127.0.0.1", "", Ok("true")),
+        ("127.0.0.1", "sslmode=disable", Ok("false")),
+        ("127.0.0.1", "sslmode=allow", Ok("false")),
+        ("127.0.0.1", "sslmode=require", Ok("true")),
+        ("127.0.0.1", "sslmode=require&sslrootcert=OTHER", Err("TLS failed")),
+        ("127.0.0.1", "sslmode=verify-ca&sslrootcert=OURS", Ok("true")),
+        ("127.0.0.1", "sslmode=verify-full&sslrootcert=OURS", Err("mismatch")),
+        ("localhost", "sslmode=verify-full&sslrootcert=OURS", Ok("true")),
+        ("localhost", "sslmode=verify-full&sslrootcert=OTHER", Err("TLS failed")),
+        ("localhost", "sslmode=verify-full", Err("sslrootcert")),
+    ];
+    tls(&db.url, "query: select ssl from pg_stat_ssl where pid = pg_backend_pid()", &cases);
+}
+
+#[test]
+fn mysql_tls_modes_are_those_of_its_client() {
+    let (Some(db), Some(without)) = (Db::mysql("tls", ""), Db::mariadb("tls", "")) else { return };
+    let cases = [
+        ("127.0.0.1", "", Ok("1")),
+        ("127.0.0.1", "ssl-mode=DISABLED", Ok("0")),
+        ("127.0.0.1", "ssl-ca=OTHER", Err("TLS failed")),
+        ("127.0.0.1", "ssl-mode=VERIFY_CA&ssl-ca=OURS", Ok("1")),
+        ("127.0.0.1", "ssl-mode=VERIFY_IDENTITY&ssl-ca=OURS", Err("mismatch")),
+        ("localhost", "ssl-mode=VERIFY_IDENTITY&ssl-ca=OURS", Ok("1")),
+    ];
+    tls(
+        &db.url,
+        "query: \"select variable_value <> '' from performance_schema.session_status where variable_name = 'Ssl_cipher'\"",
+        &cases,
+    );
+    tls(
+        &without.url,
+        "query: select 1",
+        &[("127.0.0.1", "ssl-mode=PREFERRED", Ok("1")), ("127.0.0.1", "ssl-mode=REQUIRED", Err("no TLS"))],
+    );
+}
+
+#[test]
+fn mongodb_checks_the_host_name_unless_told_not_to() {
+    let Some(url) = customers("tls", vec![doc! { "_id": 1 }]) else { return };
+    let cases = [
+        ("localhost", "tls=true&tlsCAFile=OURS", Ok("1")),
+        ("127.0.0.1", "tls=true&tlsCAFile=OURS&serverSelectionTimeoutMS=700", Err("cannot connect")),
+        ("127.0.0.1", "tls=true&tlsCAFile=OURS&tlsAllowInvalidHostnames=true", Ok("1")),
+    ];
+    tls(&url, "table: customers", &cases);
 }

@@ -1,6 +1,7 @@
 //! Runs the real command in scratch folders. One binary, since each links all of Polars.
 
 mod balances;
+mod bigquery;
 mod cleansing;
 mod commands;
 mod compare;
@@ -12,11 +13,17 @@ mod examples;
 mod expressions;
 mod formats;
 mod fuzzy_join;
+mod incremental;
+mod interruptions;
 mod jobs;
 mod journals;
 mod learning;
 mod library;
+mod loading;
+mod loading_mongodb;
 mod messy;
+mod mock;
+mod objects;
 mod outputs;
 mod profile;
 mod read_back;
@@ -24,8 +31,10 @@ mod registry;
 mod rejects;
 mod reshaping;
 mod safety;
+mod servers;
 mod sql;
 mod steps;
+mod timescale;
 mod windows;
 mod workbooks;
 mod workdir;

@@ -14,11 +14,16 @@ pub fn fixture(name: &str) -> String {
     fs::read_to_string(project("fixtures").join(name)).unwrap()
 }
 
-pub struct Workdir(TempDir);
+pub struct Workdir {
+    folder: TempDir,
+    /// Holds the cache too.
+    home: TempDir,
+    variables: Vec<(String, String)>,
+}
 
 impl Workdir {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), home: tempfile::tempdir().unwrap(), variables: Vec::new() }
     }
 
     pub fn copy_of(folder: &str) -> Self {
@@ -36,13 +41,18 @@ impl Workdir {
         self
     }
 
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -62,7 +72,21 @@ impl Workdir {
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_onefold"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command.current_dir(self.folder.path()).args(arguments.split_whitespace());
+        // No test may fall back on the machine's own credentials, or look for a cloud.
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| ["AWS_", "GOOGLE_", "PG"].iter().any(|start| name.starts_with(start)))
+        {
+            command.env_remove(name);
+        }
+        let storage = std::env::var("ONEFOLD_TEST_S3").unwrap_or("http://127.0.0.1:1".to_owned());
+        command.env("HOME", self.home.path()).env("ONEFOLD_CACHE", self.home.path()).env("AWS_REGION", "us-east-1");
+        command.env("AWS_ACCESS_KEY_ID", "testkey").env("AWS_SECRET_ACCESS_KEY", "testsecret");
+        command
+            .env("AWS_ENDPOINT_URL", &storage)
+            .env("STORAGE_EMULATOR_HOST", storage)
+            .env("AWS_EC2_METADATA_DISABLED", "true");
+        command.envs(self.variables.clone());
         command
     }
 

@@ -1,0 +1,369 @@
+//! Gives each column the type of its place in the database, and stops at a value that would change there.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use polars::prelude::*;
+use regex::Regex;
+
+use super::load::{Load, check_key};
+use crate::database::mongodb::decimal;
+use crate::database::{Cell, Cells, Kind, Server};
+use crate::names::{find, quoted, unknown};
+use crate::table::column;
+use crate::value::{Conversion, Number, POWERS_OF_TEN, decimal_type, nanos_per_tick, scale_of};
+use crate::{BadValues, ColumnType, Error, Result, Table};
+
+/// The days since 1970 of the years 1 to 9999.
+const USUAL_DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+/// A string, or else a number.
+static JSON_TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*"#).expect("a valid pattern"));
+
+/// The values that a column of a database holds unchanged.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Slot {
+    /// Any value of the kind.
+    Any(Kind),
+    Integer(RangeInclusive<i128>),
+    Decimal {
+        whole_digits: usize,
+        places: usize,
+    },
+    Decimal128,
+    Single,
+    Time {
+        kind: Kind,
+        places: usize,
+    },
+    Text {
+        chars: usize,
+        bytes: usize,
+    },
+    Bytes(RangeInclusive<usize>),
+    Uuid,
+    /// In lower case.
+    OneOf(Vec<String>),
+    /// Text that the server reads itself, and whose numbers it rounds to this many places.
+    Rounded(usize),
+    /// JSON whose numbers the server keeps as 64-bit integers or doubles.
+    BinaryJson,
+    /// Text that the server turns into a number if it can.
+    Coerced,
+}
+
+impl Slot {
+    pub fn signed(bits: u32) -> Self {
+        Self::Integer(-(1 << (bits - 1))..=(1 << (bits - 1)) - 1)
+    }
+
+    /// From a type's precision and scale.
+    pub fn decimal(sizes: &[usize]) -> Self {
+        let places = sizes.get(1).copied().unwrap_or(0);
+        sizes.first().map_or(Self::Any(Kind::Decimal), |digits| Self::Decimal {
+            whole_digits: digits.saturating_sub(places),
+            places,
+        })
+    }
+
+    pub fn chars(most: Option<usize>) -> Self {
+        most.map_or(Self::Any(Kind::Text), |chars| Self::Text { chars, bytes: usize::MAX })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Any(kind) | Self::Time { kind, .. } => *kind,
+            Self::Integer(range) if *range.end() <= i128::from(i64::MAX) => Kind::Integer,
+            Self::Integer(_) | Self::Decimal { .. } | Self::Decimal128 => Kind::Decimal,
+            Self::Single => Kind::Float,
+            Self::Bytes(_) => Kind::Bytes,
+            _ => Kind::Text,
+        }
+    }
+
+    fn holds(&self, cell: Cell) -> bool {
+        match (self, cell) {
+            (Self::Integer(range), Cell::Integer(value)) => range.contains(&i128::from(value)),
+            (Self::Integer(range), Cell::Decimal(value)) => {
+                value.trimmed().places == 0 && range.contains(&value.trimmed().digits)
+            }
+            (Self::Decimal { whole_digits, places }, Cell::Decimal(value)) => {
+                let has_room = POWERS_OF_TEN
+                    .get(whole_digits + usize::from(value.places))
+                    .is_none_or(|limit| value.digits.abs() < *limit);
+                has_room && (usize::from(value.places) <= *places || usize::from(value.trimmed().places) <= *places)
+            }
+            (Self::Decimal128, Cell::Decimal(value)) => decimal(value).is_some(),
+            (Self::Single, Cell::Float(value)) => {
+                value.is_nan() || f64::from(value as f32) == value || (value as f32).to_string().parse() == Ok(value)
+            }
+            (Self::Time { places, .. }, Cell::Datetime(micros) | Cell::Instant(micros)) => {
+                micros % 10i64.pow(6usize.saturating_sub(*places) as u32) == 0
+            }
+            (Self::Text { chars, bytes }, Cell::Text(text)) => {
+                text.len() <= *bytes && (text.len() <= *chars || text.chars().count() <= *chars)
+            }
+            (Self::Bytes(lengths), Cell::Bytes(bytes)) => lengths.contains(&bytes.len()),
+            (Self::Uuid, Cell::Text(text)) => uuid::Uuid::try_parse(text).is_ok(),
+            (Self::OneOf(choices), Cell::Text(text)) => choices.contains(&text.to_lowercase()),
+            (Self::Rounded(places), Cell::Text(text)) => text.split('.').skip(1).all(|fraction| {
+                fraction.bytes().take_while(u8::is_ascii_digit).skip(*places).all(|digit| digit == b'0')
+            }),
+            (Self::BinaryJson, Cell::Text(text)) => {
+                JSON_TOKEN.find_iter(text).map(|token| token.as_str()).all(|token| {
+                    token.starts_with('"')
+                        || token.parse::<i64>().is_ok()
+                        || token.parse::<u64>().is_ok()
+                        || is_double(token)
+                })
+            }
+            (Self::Coerced, Cell::Text(text)) => {
+                !text.contains(|c: char| c.is_ascii_digit())
+                    || text.trim().parse::<f64>().map_or(true, |float| float.to_string() == text)
+            }
+            _ => true,
+        }
+    }
+}
+
+/// Whether a number survives as a double. Other text is not at fault here.
+fn is_double(text: &str) -> bool {
+    let Ok(float) = text.trim().parse::<f64>() else { return true };
+    let digits = || text.split(['e', 'E']).next().unwrap_or(text).replace(['.', '-'], "").trim_matches('0').len();
+    Number::parse(text.trim()).map_or_else(|| digits() <= 17, |number| number.is_float(float))
+}
+
+/// What no column of a server holds.
+fn is_foreign(server: Server, cell: Cell) -> bool {
+    let has_four_digit_years = !matches!(server, Server::Postgres | Server::MongoDb);
+    match cell {
+        Cell::Text(text) => server == Server::Postgres && memchr::memchr(0, text.as_bytes()).is_some(),
+        Cell::Float(value) => {
+            server == Server::MySql && !value.is_finite() || server == Server::Sqlite && value.is_nan()
+        }
+        Cell::Date(days) => has_four_digit_years && !USUAL_DAYS.contains(&i64::from(days)),
+        Cell::Datetime(micros) | Cell::Instant(micros) => {
+            has_four_digit_years && !USUAL_DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))
+        }
+        _ => false,
+    }
+}
+
+/// A column of a database.
+#[derive(Debug, Clone)]
+pub(super) struct Field {
+    pub name: String,
+    /// Its type, as the server writes it.
+    pub declared: String,
+    pub is_required: bool,
+    /// How a value that arrives as text gets this type, where the server needs to be told.
+    pub cast: String,
+}
+
+impl Field {
+    pub fn new(name: &str, declared: &str, is_required: bool) -> Self {
+        Self { name: name.to_owned(), declared: declared.to_owned(), is_required, cast: String::new() }
+    }
+}
+
+/// A load's rows, ready to send.
+pub(super) struct Fitted {
+    /// With the load's own names.
+    pub table: Table,
+    /// For each of its columns.
+    pub fields: Vec<Field>,
+    pub slots: Vec<Slot>,
+}
+
+impl Fitted {
+    /// `slot` tells what a field holds, given the kind that is to go into it.
+    pub fn new(load: &Load, server: Server, all: &[Field], slot: impl Fn(&Field, Kind) -> Slot) -> Result<Self> {
+        let (mut fields, mut slots) = (Vec::<Field>::new(), Vec::new());
+        let names: Vec<_> = all.iter().map(|field| field.name.as_str()).collect();
+        for (name, kind) in load.kinds() {
+            let found = find(&names, name)?.filter(|found| fields.iter().all(|taken| taken.name != *found));
+            let field = all.iter().find(|field| Some(field.name.as_str()) == found).ok_or_else(|| {
+                let hint = unknown("column", name, &names).to_string();
+                let hint = hint.rsplit_once("help: ").unwrap_or_default().1;
+                Error::data(format!("the table {} has no column {}", quoted(&load.name), quoted(name)))
+                    .remedy(format!("add it there, or `drop` or `rename` it in a step ({hint})"))
+            })?;
+            slots.push(slot(field, kind));
+            fields.push(field.clone());
+        }
+        let columns = load.table.names().into_iter().zip(&fields).zip(&slots);
+        let columns: Vec<_> = columns.map(|((name, field), slot)| Fitting { load, name, field, slot }).collect();
+        let stop =
+            |bad: Vec<Result<BadValues>>| BadValues::stop(&bad.into_iter().collect::<Result<Vec<_>>>()?, &load.table);
+
+        let converted = columns.iter().map(Fitting::converted).collect::<Result<Vec<_>>>()?;
+        let (converted, bad): (Vec<_>, Vec<_>) = converted.into_iter().map(|(expr, bad)| (expr, Ok(bad))).unzip();
+        stop(bad)?;
+        let has_new_key = columns
+            .iter()
+            .zip(&converted)
+            .any(|(ours, expr)| expr.is_some() && load.key.iter().any(|key| key == ours.name));
+        let table = load.table.with_columns(converted.into_iter().flatten().collect())?;
+        stop(columns.iter().map(|ours| ours.too_fine(&table)).collect())?;
+        let exact = columns.iter().map(|ours| ours.exactly_typed(&table)).collect::<Result<Vec<_>>>()?;
+        let table = table.with_columns(exact.into_iter().flatten().collect())?;
+        stop(columns.iter().flat_map(|ours| [ours.misfits(&table, server), ours.gaps(&table)]).collect())?;
+        if has_new_key {
+            check_key(&table, &load.key)?;
+        }
+        Ok(Self { table, fields, slots })
+    }
+
+    /// The field of one of the load's columns.
+    pub fn field(&self, name: &str) -> &Field {
+        &self.fields[self.table.names().iter().position(|ours| *ours == name).unwrap_or(0)]
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.fields.iter().map(|field| field.name.as_str()).collect()
+    }
+}
+
+struct Fitting<'a> {
+    load: &'a Load,
+    name: &'a str,
+    field: &'a Field,
+    slot: &'a Slot,
+}
+
+impl Fitting<'_> {
+    fn bad(&self, row: Option<usize>) -> BadValues {
+        let remedy = match self.slot.kind() {
+            Kind::Datetime | Kind::Instant => {
+                "correct it, cut it with date_trunc in a `derive` step, or `cast` the column to text"
+            }
+            Kind::Decimal | Kind::Float => "correct it, ROUND it in a `derive` step, or change the column's type",
+            _ => "correct it, or change the column's type",
+        };
+        BadValues {
+            column: self.name.to_owned(),
+            rows: Vec::from_iter(row),
+            problem: format!("does not fit {} in {}", self.field.declared, quoted(&self.load.name)),
+            remedy: remedy.to_owned(),
+        }
+    }
+
+    /// The first row that `look` finds in any batch.
+    fn first(&self, table: &Table, look: impl Fn(&DataFrame) -> Result<Option<usize>> + Sync) -> Result<BadValues> {
+        let found = table.survey(|frame, first| Ok(look(frame)?.map(|row| first + row)))?;
+        Ok(self.bad(found.into_iter().flatten().next()))
+    }
+
+    /// The column as the slot's kind, if it has another, and the first value that cannot be so.
+    fn converted(&self) -> Result<(Option<Expr>, BadValues)> {
+        use Kind::*;
+        let (table, name) = (&self.load.table, self.name);
+        let (own, wanted) = (Kind::of(table.dtype(name)?), self.slot.kind());
+        let first_written = |is_bad: &(dyn Fn(&str) -> bool + Sync)| {
+            self.first(table, |frame| Ok(Table::written(frame, name)?.iter().position(|text| text.is_some_and(is_bad))))
+        };
+        let target = match (own, wanted) {
+            _ if own == wanted => return Ok((None, self.bad(None))),
+            (Date | Datetime | Instant, Datetime | Instant) => return Ok((None, self.bad(None))),
+            (_, Text) => return Ok((Some(table.as_written(name)), self.bad(None))),
+            (_, Bytes) => return Ok((Some(as_bytes(table.as_written(name))), self.bad(None))),
+            (Boolean, Integer | Decimal | Float) | (Integer, Decimal) => {
+                return Ok((Some(column(name).cast(DataType::Int64).cast(wanted.dtype())), self.bad(None)));
+            }
+            (Text | Datetime | Instant, Date) => ColumnType::Date,
+            (Text, Datetime | Instant) => ColumnType::Datetime,
+            (Text | Integer | Decimal | Float, Boolean) => ColumnType::Boolean,
+            (Text | Decimal | Float, Integer) => ColumnType::Integer,
+            (Text | Float, Decimal) => ColumnType::Decimal,
+            (Text | Integer | Decimal, Float) => ColumnType::Float,
+            _ => return Ok((Some(lit(NULL).cast(wanted.dtype()).alias(name)), first_written(&|_| true)?)),
+        };
+        let conversion = Conversion::to(target, table, name)?;
+        if conversion.is_unsettled {
+            return Ok((None, conversion.bad));
+        }
+        let is_code = |text: &str| matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) && wanted.is_number();
+        let changed = first_written(&|text| is_code(text) || wanted == Float && !is_double(text))?;
+        Ok((
+            Some(conversion.expr),
+            self.bad(conversion.bad.rows.first().into_iter().chain(&changed.rows).min().copied()),
+        ))
+    }
+
+    /// No database has nanoseconds.
+    fn too_fine(&self, table: &Table) -> Result<BadValues> {
+        if nanos_per_tick(table.dtype(self.name)?) != Some(1) || !table.dtype(self.name)?.is_datetime() {
+            return Ok(self.bad(None));
+        }
+        self.first(table, |frame| {
+            Ok(frame
+                .column(self.name)?
+                .datetime()?
+                .physical()
+                .iter()
+                .position(|nanos| nanos.is_some_and(|nanos| nanos % 1000 != 0)))
+        })
+    }
+
+    /// A time without a zone meets one with a zone as UTC.
+    fn exactly_typed(&self, table: &Table) -> Result<Option<Expr>> {
+        let (own, wanted) = (table.dtype(self.name)?, self.slot.kind().dtype());
+        let wanted = if wanted.is_decimal() { decimal_type(scale_of(own).unwrap_or(0)) } else { wanted };
+        Ok((*own != wanted).then(|| column(self.name).cast(wanted)))
+    }
+
+    /// Counts a word for a missing value too, which converting has made null.
+    fn misfits(&self, table: &Table, server: Server) -> Result<BadValues> {
+        if table.null_count(self.name)? > self.load.table.null_count(self.name)? {
+            let [now, before] =
+                [table, &self.load.table].map(|table| table.evaluate_by_row(column(self.name).is_null()));
+            return Ok(
+                self.bad(now?.bool()?.iter().zip(before?.bool()?.iter()).position(|(now, before)| now != before))
+            );
+        }
+        self.first(table, |frame| {
+            let cells = Cells::of(frame.column(self.name)?)?;
+            Ok((0..frame.height())
+                .find(|&row| cells.get(row).is_some_and(|cell| !self.slot.holds(cell) || is_foreign(server, cell))))
+        })
+    }
+
+    fn gaps(&self, table: &Table) -> Result<BadValues> {
+        let first = |frame: &DataFrame| {
+            let values = frame.column(self.name)?;
+            let has_gap = self.field.is_required && values.has_nulls();
+            Ok(has_gap.then(|| values.is_null().iter().position(|is_null| is_null == Some(true))).flatten())
+        };
+        Ok(BadValues {
+            problem: format!("is empty, which {} does not allow", quoted(&self.load.name)),
+            remedy: "fill it with `fill_nulls`, or filter such rows out".to_owned(),
+            ..self.first(table, first)?
+        })
+    }
+}
+
+/// Text such as `\x00ff`, as CSV has bytes, stands for them. Other text is its own bytes.
+fn as_bytes(texts: Expr) -> Expr {
+    let decoded = |text: &str| {
+        let digits = text
+            .strip_prefix("\\x")
+            .filter(|digits| digits.len() % 2 == 0 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        let byte = |at: usize| u8::from_str_radix(&digits?[at..at + 2], 16).ok();
+        digits
+            .map_or_else(|| text.as_bytes().to_vec(), |digits| (0..digits.len()).step_by(2).filter_map(byte).collect())
+    };
+    texts.map(
+        move |texts| {
+            Ok(texts
+                .str()?
+                .iter()
+                .map(|text| text.map(decoded))
+                .collect::<BinaryChunked>()
+                .with_name(texts.name().clone())
+                .into_column())
+        },
+        |_, field| Ok(polars::prelude::Field::new(field.name().clone(), DataType::Binary)),
+    )
+}
