@@ -108,12 +108,10 @@ impl Reject {
         let text = |name: &str, cell: fn(&Self) -> Option<&str>| {
             Column::new(name.into(), rejects.iter().map(cell).collect::<Vec<_>>())
         };
+        let [file, row] = Place::columns(rejects.iter().map(|reject| &reject.place));
         let columns = vec![
-            text("file", |reject| Some(&reject.place.source)),
-            Column::new(
-                "row".into(),
-                rejects.iter().map(|reject| reject.place.number.map(|(_, row)| row as i64)).collect::<Vec<_>>(),
-            ),
+            file,
+            row,
             text("column", |reject| reject.column.as_deref()),
             text("value", |reject| Some(&reject.value[..]).filter(|value| !value.is_empty())),
             text("problem", |reject| Some(&reject.problem)),
@@ -124,11 +122,43 @@ impl Reject {
     }
 }
 
+/// A cell that a model changed, or would.
+pub(crate) struct Change {
+    pub place: Place,
+    pub column: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub reason: String,
+    pub made_by: String,
+    pub is_applied: bool,
+}
+
+impl Change {
+    pub fn frame(changes: &[Self]) -> Result<DataFrame> {
+        let text = |name: &str, cell: fn(&Self) -> Option<&str>| {
+            Column::new(name.into(), changes.iter().map(cell).collect::<Vec<_>>())
+        };
+        let further = [
+            text("column", |change| Some(&change.column)),
+            text("old_value", |change| change.old.as_deref()),
+            text("new_value", |change| change.new.as_deref()),
+            text("reason", |change| Some(&change.reason)),
+            text("made_by", |change| Some(&change.made_by)),
+            Column::new("applied".into(), changes.iter().map(|change| change.is_applied).collect::<Vec<_>>()),
+        ];
+        Ok(DataFrame::new(
+            changes.len(),
+            [&Place::columns(changes.iter().map(|change| &change.place))[..], &further].concat(),
+        )?)
+    }
+}
+
 /// What one source or step has reported.
 #[derive(Default)]
 pub(crate) struct Report {
     pub added: Option<usize>,
     pub rejects: Vec<Reject>,
+    pub changes: Vec<Change>,
     pub notes: Vec<String>,
     /// How far an incremental source has read.
     pub bookmark: Bookmark,
@@ -138,7 +168,7 @@ impl Report {
     /// Forgets all but the first rejects.
     pub fn start_over(&mut self, rejects: usize) {
         self.rejects.truncate(rejects);
-        (self.added, self.notes) = (None, Vec::new());
+        (self.added, self.changes, self.notes) = (None, Vec::new(), Vec::new());
     }
 }
 
@@ -148,6 +178,8 @@ pub struct Context<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) tables: &'a HashMap<String, Table>,
     pub(crate) on_error: OnError,
+    /// The run only looks for mistakes, and so should cost nothing.
+    pub(crate) is_check: bool,
     /// The step is the last of a table that goes to a workbook.
     pub(crate) is_for_workbook: bool,
     /// Whether a source's column has any use, by its heading and one of its values.
@@ -166,6 +198,7 @@ impl<'a> Context<'a> {
             folder,
             tables,
             on_error: OnError::Stop,
+            is_check: false,
             is_for_workbook: false,
             reads: &|_, _| true,
             since: None,

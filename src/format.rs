@@ -1,5 +1,6 @@
 //! What sources and sinks agree on: paths, the names of file formats, and separators.
 
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
@@ -79,6 +80,14 @@ impl Compression {
         }
     }
 
+    pub fn reader<'a>(self, packed: impl io::BufRead + Send + 'a) -> io::Result<Box<dyn io::Read + Send + 'a>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+        })
+    }
+
     /// By a file's first bytes.
     pub fn starting(bytes: &[u8]) -> Option<Self> {
         match bytes {
@@ -125,11 +134,29 @@ pub(crate) const NATIVE_TYPES: &str = "onefold.native_types";
 /// The one file in each partition.
 pub(crate) const PART_FILE: &str = "part-0.parquet";
 
-/// Where Onefold keeps files of its own.
-pub(crate) fn cache_folder() -> Option<PathBuf> {
+/// A folder in the user's own cache, made if need be.
+pub(crate) fn cache_folder(within: &Path) -> Result<PathBuf> {
     let variable = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("ONEFOLD_CACHE").or_else(|| Some(shared()?.join("onefold")))
+    let folder =
+        variable("ONEFOLD_CACHE").or_else(|| Some(shared()?.join("onefold"))).unwrap_or(".onefold".into()).join(within);
+    let mut private = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+    let made = private.recursive(true).create(&folder);
+    made.map_err(|cause| {
+        Error::file("make", &folder, cause).remedy("name a folder that may be written in ONEFOLD_CACHE")
+    })
+    .map(|()| folder)
+}
+
+/// A name for the cache that does not give away what it stands for.
+pub(crate) fn private_name(facts: &impl Serialize) -> String {
+    crate::table::hex(&openssl::sha::sha256(&serde_json::to_vec(facts).unwrap_or_default())[..16])[2..].to_owned()
+}
+
+pub(crate) fn is_on_web(path: &Path) -> bool {
+    path.to_str().is_some_and(|path| path.starts_with("http://") || path.starts_with("https://"))
 }
 
 /// Whether it is a URL, and not that of an object.
@@ -139,7 +166,7 @@ pub(crate) fn is_address(path: &Path) -> bool {
 
 /// Where a job's path leads. An object's address does not start from the folder.
 pub(crate) fn locate(folder: &Path, path: &Path) -> PathBuf {
-    if is_object(path) { path.to_owned() } else { folder.join(path) }
+    if is_object(path) || is_on_web(path) { path.to_owned() } else { folder.join(path) }
 }
 
 /// The path with its links followed, as far as it exists.

@@ -1,5 +1,6 @@
 //! The one way to call a web service: with time-outs, at its pace, and again after a fault that may pass.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use reqwest::{Method, StatusCode, Url, redirect};
 
 use crate::error::deepest_cause;
 use crate::names::printable;
-use crate::{Error, Result};
+use crate::{Error, Result, Secret};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -96,6 +97,8 @@ pub struct Service {
     /// As messages call it.
     name: String,
     client: Client,
+    /// What it is sent, and may quote back.
+    secrets: Vec<String>,
     /// The least time between two requests.
     gap: Duration,
     /// No request starts before this.
@@ -103,7 +106,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(name: &str, gap: Duration) -> Result<Self> {
+    pub fn new<'a>(name: &str, gap: Duration, secrets: impl IntoIterator<Item = &'a Secret>) -> Result<Self> {
+        let secrets = secrets.into_iter().filter_map(Secret::telling_part).map(str::to_owned).collect();
         let builder = Client::builder().user_agent(concat!("onefold/", env!("CARGO_PKG_VERSION"))).use_rustls_tls();
         let client = builder
             .connect_timeout(CONNECT_TIMEOUT)
@@ -114,7 +118,7 @@ impl Service {
             Error::data(format!("cannot call {name}: {}", deepest_cause(&cause)))
                 .remedy("check the system's certificates and proxy")
         })?;
-        Ok(Self { name: name.to_owned(), client, gap, next: Mutex::new(Instant::now()) })
+        Ok(Self { name: name.to_owned(), client, secrets, gap, next: Mutex::new(Instant::now()) })
     }
 
     pub fn request(&self, method: Method, url: &Url) -> RequestBuilder {
@@ -124,7 +128,8 @@ impl Service {
     /// Backs off with jitter. A wait that the service names holds back every thread.
     pub fn retry<T>(&self, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
         let failed = |problem: String| {
-            Error::data(format!("{} {problem}", self.name)).remedy("check its address, and run again when it is back")
+            Error::data(self.conceal(&format!("{} {problem}", self.name)))
+                .remedy("check its address, and run again when it is back")
         };
         let mut attempts = 1;
         loop {
@@ -137,10 +142,7 @@ impl Service {
                 Err(Fault::Passing(cause, _)) if attempts == ATTEMPTS => {
                     return Err(failed(format!("failed {ATTEMPTS} times: {cause}")));
                 }
-                Err(Fault::Passing(_, Some(wait))) => {
-                    let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
-                    *next = (*next).max(Instant::now() + wait);
-                }
+                Err(Fault::Passing(_, Some(wait))) => self.hold(wait),
                 Err(Fault::Passing(_, None)) => {
                     std::thread::sleep((FIRST_WAIT * (1 << (attempts - 1))).mul_f64(0.5 + fastrand::f64() / 2.0));
                 }
@@ -183,14 +185,31 @@ impl Service {
     /// What a reply that is no success means, by its status alone.
     pub fn fault(&self, reply: &Reply, remedy: &str) -> Fault {
         match reply.status.as_u16() {
+            _ if reply.header("x-should-retry") == Some("false") => {
+                self.refusal(&reply.summary()).remedy(remedy).into()
+            }
             408 | 429 | 500 | 502.. => reply.passing(),
+            418 => self
+                .refusal(&reply.summary())
+                .remedy("this address is banned for too many requests; wait, and send fewer")
+                .into(),
             401 => self.refusal(&reply.summary()).remedy("check the key").into(),
             _ => self.refusal(&reply.summary()).remedy(remedy).into(),
         }
     }
 
     pub fn refusal(&self, cause: &str) -> Error {
-        Error::data(format!("{} refused: {cause}", self.name))
+        Error::data(format!("{} refused: {}", self.name, self.conceal(cause)))
+    }
+
+    pub fn conceal(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+
+    /// No request starts before this has passed.
+    pub fn hold(&self, wait: Duration) {
+        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+        *next = (*next).max(Instant::now() + wait);
     }
 
     fn wait_for_turn(&self) {
@@ -205,6 +224,59 @@ impl Service {
             std::thread::sleep(wait);
         }
     }
+}
+
+pub fn address(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.ok_or_else(|| Error::job("this is not an address on the web").remedy("write https://host/path").about(text))
+}
+
+/// Each part is escaped as needed.
+pub fn below<'a>(base: &Url, parts: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(parts);
+    }
+    url
+}
+
+/// Without its user and its query, either of which may be a credential.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+pub fn secrets_in(url: &Url) -> Vec<Secret> {
+    url.query_pairs().map(|(_, value)| Secret::from(&*value)).chain(url.password().map(Secret::from)).collect()
+}
+
+/// An empty key is none, so that a job can give a variable no default.
+pub fn with_key(request: RequestBuilder, key: Option<&Secret>) -> RequestBuilder {
+    match key.map(|key| key.expose().trim()) {
+        None | Some("") => request,
+        Some(key) => request.bearer_auth(key),
+    }
+}
+
+/// Works on some items at a time, and starts no more once one has failed. Results and the error go by the items' order.
+pub fn at_once<'a, T: Sync, U: Send, E: Send>(
+    items: &'a [T],
+    most: usize,
+    work: impl Fn(&'a T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        while let (at, Some(item)) = {
+            let at = next.fetch_add(1, Relaxed);
+            (at, items.get(at))
+        } {
+            let result = work(item).inspect_err(|_| next.store(items.len(), Relaxed));
+            done.lock().unwrap_or_else(PoisonError::into_inner).push((at, result));
+        }
+    };
+    std::thread::scope(|scope| (0..most.min(items.len())).for_each(|_| _ = scope.spawn(worker)));
+    let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+    done.sort_by_key(|(at, _)| *at);
+    done.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Runs a call of a library that is asynchronous.

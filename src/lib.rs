@@ -64,6 +64,7 @@ pub use run::{
     Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, Usage, check, explain, preview, run,
     scratch_path,
 };
+pub use secrets::Secret;
 pub use step::Step;
 pub use table::{Provenance, Table, texts};
 pub use value::{Calendar, ColumnType, DateOrder, Epoch, Mark, Span, Zone, type_name};

@@ -11,6 +11,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use super::balance::Balancing;
 use super::compare::Comparing;
 use super::files::{Reading, Writing};
+use super::schedule::Schedule;
 
 /// Folds messy tables into a single source of truth.
 #[derive(Parser)]
@@ -42,6 +43,8 @@ pub enum Command {
         /// Writes everything into this folder instead, and leaves the job's outputs and state as they are
         #[arg(long, value_name = "FOLDER")]
         scratch: Option<PathBuf>,
+        #[command(flatten)]
+        schedule: Schedule,
     },
     /// Finds a job's mistakes, by running it without writing anything
     Check {

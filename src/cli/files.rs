@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use onefold::sink::{Codec, Mode, Write};
-use onefold::source::{DatabaseUrl, Footer, Header, Read};
+use onefold::source::{Checksum, DatabaseUrl, Footer, Header, Read};
 use onefold::{Calendar, ColumnType, DateOrder, Format, Mark, Provenance, Separator};
 
 use super::args::{choice, column_pair};
@@ -54,6 +54,9 @@ pub struct Reading {
     /// Columns that say where each row came from: file, sheet or row
     #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = choice::<Provenance>)]
     add: Vec<Provenance>,
+    /// What a download must have, as in sha256:HEX
+    #[arg(long)]
+    checksum: Option<Checksum>,
     /// The table or collection, where the source is a database's URL
     #[arg(long, value_name = "TABLE")]
     from_table: Option<String>,
@@ -70,6 +73,7 @@ impl Reading {
         let database = if let [only] = &path[..] { DatabaseUrl::from_path(only) } else { None };
         let mut read = Read {
             path: if database.is_some() { Vec::new() } else { path },
+            checksum: self.checksum.clone(),
             database,
             table: self.from_table.clone(),
             query: self.query.clone(),

@@ -65,9 +65,17 @@ impl Log {
         self.add("info", "done", || json!({ "seconds": seconds, "usage": usage }));
     }
 
+    pub fn scheduled(&self, time: &str) {
+        self.add("info", "scheduled", || json!({ "next": time }));
+    }
+
+    pub fn failed(&self, error: &Error) {
+        self.add("error", "failed", || json!({ "message": error.to_string() }));
+    }
+
     /// Waits for the entries to be written. A log that fails does not fail the run.
     pub fn close(self, error: Option<&Error>) {
-        error.inspect(|error| self.add("error", "failed", || json!({ "message": error.to_string() })));
+        error.inspect(|error| self.failed(error));
         if let Some(Ok(Err(cause))) = self.0.map(|(sender, writer)| {
             drop(sender);
             writer.join()

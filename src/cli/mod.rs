@@ -9,6 +9,7 @@ mod files;
 mod log;
 mod profile;
 mod progress;
+mod schedule;
 mod terminal;
 
 use std::path::Path;
@@ -78,9 +79,13 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
         }
         Command::Balance { balancing, reading, writing } => balance::job(balancing, &reading, &writing),
         Command::Compare(comparing) => return compare::run(&comparing, running),
-        Command::Run { job, only, scratch } => {
+        Command::Run { job, only, scratch, schedule } => {
             (options.only, options.scratch) = (only, scratch);
-            load(&job)?
+            let loaded = load(&job)?;
+            if schedule.is_set() {
+                return schedule.repeat(log, || run(&load(&job)?, &options, running, log));
+            }
+            loaded
         }
         Command::Convert { paths: mut input, reading, writing } => {
             let output = input.pop().filter(|_| !input.is_empty());
@@ -116,7 +121,11 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
             Job::new("").table("left", left).table("right", right).table("matches", matches)
         }
     };
-    onefold::run(&job, &options)
+    run(&job, &options, running, log)
+}
+
+fn run(job: &Job, options: &RunOptions, running: &Running, log: &Log) -> Result<()> {
+    onefold::run(job, options)
         .inspect(|summary| log.summary(summary))
         .map(|summary| terminal::summary(&summary, running.json))
 }

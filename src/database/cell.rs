@@ -94,6 +94,11 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// Equal for equal numbers.
+    pub fn trimmed(self) -> Self {
+        if let Self::Decimal(number) = self { Self::Decimal(number.trimmed()) } else { self }
+    }
+
     /// Reads what a server printed. It stays text if it is not of the kind, and is `None` if it only stands for no value.
     pub fn parse(text: &'a str, kind: Kind) -> Option<Self> {
         let decimal = || Number::parse(text).map(Self::Decimal);

@@ -1,5 +1,6 @@
 //! What reading and writing a database share: its URL, a connection, and values on their way.
 
+mod builder;
 mod cell;
 pub mod mongodb;
 pub mod mysql;
@@ -7,6 +8,7 @@ pub mod postgres;
 pub mod sqlite;
 mod url;
 
+pub use builder::{Builder, as_text};
 pub use cell::{Cell, Cells, Kind, each_row};
 pub use url::DatabaseUrl;
 pub(crate) use url::{CONNECT_TIMEOUT, Server};

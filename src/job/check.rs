@@ -11,6 +11,9 @@ use crate::{Error, OnError, Result};
 /// The side table of the rows that `on_error: reject` set aside.
 pub(crate) const REJECTS: &str = "rejects";
 
+/// The side table of the cells that a model changed.
+pub(crate) const CHANGES: &str = "changes";
+
 /// The table that gives a table or a side table.
 pub(crate) fn owner(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
@@ -83,7 +86,9 @@ impl Job {
     pub(crate) fn names(&self) -> Vec<String> {
         let with_sides = |(name, table): (&String, &TableSpec)| {
             let consolidates = matches!(*table.origin, Origin::Consolidate(_) | Origin::Unreadable);
-            let sides = std::iter::once(REJECTS).chain(SIDE_TABLES.into_iter().filter(|_| consolidates));
+            let sides = std::iter::once(REJECTS)
+                .chain(table.lists_changes().then_some(CHANGES))
+                .chain(SIDE_TABLES.into_iter().filter(|_| consolidates));
             std::iter::once(name.clone()).chain(sides.map(|side| format!("{name}.{side}"))).collect::<Vec<_>>()
         };
         let mut names: Vec<_> = self.tables.iter().flat_map(with_sides).collect();

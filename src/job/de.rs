@@ -88,9 +88,9 @@ macro_rules! parse {
 impl<'de> Deserializer<'de> for &'de Node {
     type Error = Error;
 
-    parse!(deserialize_bool visit_bool "true or false", deserialize_u8 visit_u8 "a small whole number", deserialize_f64 visit_f64 "a number");
+    parse!(deserialize_bool visit_bool "true or false", deserialize_u8 visit_u8 "a small whole number", deserialize_u64 visit_u64 "a whole number", deserialize_f64 visit_f64 "a number");
 
-    serde::forward_to_deserialize_any!(i8 i16 i32 i64 u16 u32 u64 f32 char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any);
+    serde::forward_to_deserialize_any!(i8 i16 i32 i64 u16 u32 f32 char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any);
 
     /// Types a plain value by its looks, as a MongoDB filter needs.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

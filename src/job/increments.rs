@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Job, Origin, REJECTS, owner};
+use super::{CHANGES, Job, Origin, REJECTS, owner};
 use crate::format::locate;
 use crate::names::quoted;
 use crate::sink::{INCREMENT, Mode, Write};
@@ -56,8 +56,9 @@ impl Job {
         tables.flat_map(|(name, table)| table.writes.iter().map(move |write| (name.as_str(), &**write)))
     }
 
+    /// Rejects and changes are lists of what happened, in which a row may stand twice.
     fn holds_rejects(&self, name: &str) -> bool {
-        matches!(&*self.tables[name].origin, Origin::From(inputs) if inputs.iter().all(|input| input.ends_with(&format!(".{REJECTS}"))))
+        matches!(&*self.tables[name].origin, Origin::From(inputs) if inputs.iter().all(|input| input.split_once('.').is_some_and(|(_, side)| [REJECTS, CHANGES].contains(&side))))
     }
 
     fn is_appended(&self, source: &str) -> bool {
@@ -67,16 +68,11 @@ impl Job {
     pub(crate) fn incremental_sources(&self) -> Vec<IncrementalSource<'_>> {
         let source = |name: &'_ String| {
             let read = self.incremental_read(name)?;
-            let cursor = read.increments()?.column().map(|cursor| {
-                let what = format!("{:?}", (&read.table, &read.query, &read.filter, &read.pipeline, &read.columns));
-                let database = read.database.as_ref().map(ToString::to_string).unwrap_or_default();
-                format!("{database} by {cursor} ({:08x})", xxhash_rust::xxh3::xxh3_64(what.as_bytes()) >> 32)
-            });
             let databases = self.writes_from(name).filter(|(_, write)| write.database.is_some());
             let mut scope: Vec<_> =
                 databases.map(|(table, write)| write.shown(table, "".as_ref()).display().to_string()).collect();
             scope.sort();
-            Some(([Vec::from_iter(cursor), scope].concat(), self.is_appended(name)))
+            Some(([Vec::from_iter(read.scope()), scope].concat(), self.is_appended(name)))
         };
         self.tables
             .keys()
@@ -130,8 +126,7 @@ impl Job {
                 found.extend(source.map(|source| step.locate(needs_all(&format!("this `{}`", step.name()), &source))));
             }
             let sources = self.increments_in(name);
-            let by_cursor =
-                sources.iter().find(|source| self.incremental_read(source).is_some_and(|read| read.path.is_empty()));
+            let by_cursor = sources.iter().find(|source| self.incremental_read(source).is_some_and(Read::overlaps));
             for write in &table.writes {
                 let mistake = match (sources.first().map(|source| quoted(source)), write.mode) {
                     (None, _) if write.is_numbered() => {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub(crate) use check::{REJECTS, owner};
+pub(crate) use check::{CHANGES, REJECTS, owner};
 pub use variables::Variables;
 
 use self::node::Node;
@@ -191,6 +191,10 @@ impl TableSpec {
 
     pub(crate) fn consolidation(&self) -> Option<&Consolidate> {
         if let Origin::Consolidate(consolidate) = &*self.origin { Some(consolidate) } else { None }
+    }
+
+    pub(crate) fn lists_changes(&self) -> bool {
+        self.steps.iter().any(|step| step.lists_changes())
     }
 
     /// The tables and side tables that this one is made from.

@@ -9,6 +9,7 @@ use super::de::check_keys;
 use super::node::Node;
 use super::{Job, Located, Origin, TableSpec, Variables};
 use crate::names::quoted;
+use crate::secrets::Secrets;
 use crate::step::BuiltIn;
 use crate::{Error, Result};
 
@@ -47,6 +48,8 @@ pub fn job(path: &Path, text: String, variables: &Variables) -> Result<Job> {
         }
     });
 
+    note_keys(&root, false, &mut job.secrets);
+
     let top = root.entries().unwrap_or_default();
     parser.keep(check_keys(top, &["tables", "state"]));
     let state = top.iter().find(|(key, _)| key.text() == Some("state"));
@@ -63,6 +66,22 @@ pub fn job(path: &Path, text: String, variables: &Variables) -> Result<Job> {
     parser.keep(job.check());
     Error::gather(parser.mistakes).map_err(|error| job.present(error.in_file_order()))?;
     Ok(job)
+}
+
+/// By the tree, so that the keys in a part with a mistake are known too.
+fn note_keys(node: &Node, holds_keys: bool, secrets: &mut Secrets) {
+    match (node.text(), node.entries()) {
+        (Some(text), _) if holds_keys => secrets.add(text),
+        (Some(_), _) => {}
+        (_, Some(entries)) => entries.iter().for_each(|(name, value)| {
+            note_keys(value, holds_keys || matches!(name.text(), Some("headers" | "api_key")), secrets);
+        }),
+        _ => node
+            .items()
+            .iter()
+            .filter(|item| !std::ptr::eq(*item, node))
+            .for_each(|item| note_keys(item, holds_keys, secrets)),
+    }
 }
 
 struct Parser {

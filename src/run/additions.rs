@@ -1,23 +1,27 @@
-//! What a run adds to a job so that nothing is lost: files for rejects, registries and models, and
+//! What a run adds to a job so that nothing is lost: files for rejects, changes, registries and models, and
 //! another path for a review whose file has answers in it.
 
 use std::path::{Path, PathBuf};
 
 use crate::consolidate::{MODEL, REGISTRY, REVIEW, has_answers};
 use crate::format::{locate, resolve};
-use crate::job::{Origin, REJECTS, owner};
+use crate::job::{CHANGES, Origin, REJECTS, owner};
 use crate::objects;
 use crate::sink::{INCREMENT, Write};
 use crate::{Format, Job, OnError, Result, TableSpec};
 
 /// The side tables that are written whenever their table is made.
-pub const KEPT_SIDES: [&str; 3] = [REJECTS, REGISTRY, MODEL];
+pub const KEPT_SIDES: [&str; 4] = [REJECTS, CHANGES, REGISTRY, MODEL];
 
 /// The complete job, and for each output that was moved, its new path and why.
 pub fn complete(job: &Job, increment: u64) -> Result<(Job, Vec<(PathBuf, String)>)> {
     let mut complete = job.clone();
     for (name, table) in &job.tables {
-        let mut files = Vec::from_iter(rejects_file(job, name, table).map(|path| (REJECTS, Write::from(path))));
+        let lists = [(REJECTS, table.on_error == OnError::Reject), (CHANGES, table.lists_changes())]
+            .into_iter()
+            .filter(|(_, is_kept)| *is_kept);
+        let mut files: Vec<_> =
+            lists.filter_map(|(side, _)| Some((side, Write::from(list_file(job, name, table, side)?)))).collect();
         if let Some(consolidate) = table.consolidation() {
             let file = |path: &PathBuf, format: Format| Write { format: Some(format), ..path.into() };
             files.extend(consolidate.registry.iter().map(|path| (REGISTRY, file(path, Format::Parquet))));
@@ -39,22 +43,19 @@ pub fn complete(job: &Job, increment: u64) -> Result<(Job, Vec<(PathBuf, String)
     Ok((complete, moves))
 }
 
-/// Where a table's rejects go, unless the job writes them itself.
-fn rejects_file(job: &Job, name: &str, table: &TableSpec) -> Option<PathBuf> {
-    let rejects = format!("{name}.{REJECTS}");
+/// Where a table's rejects or changes go, unless the job writes them itself.
+fn list_file(job: &Job, name: &str, table: &TableSpec, side: &str) -> Option<PathBuf> {
+    let list = format!("{name}.{side}");
     let writes = || job.tables.values().flat_map(|other| &other.writes);
     let folder = table.writes.iter().chain(writes()).find(|write| write.database.is_none());
     // A later increment does not read these rows again.
     let number = if job.increments_in(name).is_empty() { String::new() } else { format!(".{INCREMENT}") };
     let folder = folder.and_then(|write| write.path.parent()).unwrap_or(Path::new(""));
-    let path = folder.join(format!("{}{number}.csv", rejects.replace(['/', '\\'], "_")));
+    let path = folder.join(format!("{}{number}.csv", list.replace(['/', '\\'], "_")));
     let keeps_all = |other: &TableSpec| {
-        !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&rejects.as_str())
+        !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&list.as_str())
     };
-    (table.on_error == OnError::Reject
-        && !job.tables.values().any(keeps_all)
-        && writes().all(|write| write.path != path))
-    .then_some(path)
+    (!job.tables.values().any(keeps_all) && writes().all(|write| write.path != path)).then_some(path)
 }
 
 /// Whether a table is a review, or is stacked or filtered from one.

@@ -117,10 +117,7 @@ impl Staged<'_> {
 pub fn settle(mut staged: Vec<Staged>) {
     let receipts: Vec<_> =
         staged.iter().flat_map(|staged| staged.loads.iter().filter_map(|load| load.receipt())).collect();
-    for receipt in &receipts {
-        _ = receipt.parent().map(fs::create_dir_all);
-        _ = fs::write(receipt, "");
-    }
+    receipts.iter().for_each(|receipt| _ = fs::write(receipt, ""));
     staged.drain(..).for_each(|mut staged| staged.destination.settle(&staged.loads));
     receipts.iter().for_each(|receipt| _ = fs::remove_file(receipt));
 }

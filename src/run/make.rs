@@ -16,13 +16,13 @@ pub struct Tables {
     pub bookmarks: BTreeMap<String, Bookmark>,
 }
 
-/// Makes the needed tables, and returns those that are `kept`.
+/// Makes the needed tables, and returns those that are `kept`. A check goes on past a table that fails.
 pub fn make(
     job: &Job,
     options: &RunOptions,
     needed: &HashSet<&str>,
     kept: &[&str],
-    goes_on: bool,
+    is_check: bool,
     state: Option<&State>,
 ) -> Result<Tables> {
     let store = Store::new(options.memory_bytes);
@@ -40,7 +40,7 @@ pub fn make(
             .iter()
             .filter(|name| job.tables[**name].inputs().iter().all(|input| tables.contains_key(*input)))
             .collect();
-        let maker = Maker { job, options, store: &store, tables: &tables, used: &used, state };
+        let maker = Maker { job, options, store: &store, tables: &tables, used: &used, state, is_check };
         for made in options.each(&ready, |name| maker.make(name)) {
             match made {
                 Ok(made) => {
@@ -51,7 +51,7 @@ pub fn make(
                 Err(error) => errors.push(error),
             }
         }
-        if !errors.is_empty() && !goes_on {
+        if !errors.is_empty() && !is_check {
             break;
         }
         let later: HashSet<_> = waves[at + 1..].iter().flatten().flat_map(|name| job.tables[*name].uses()).collect();

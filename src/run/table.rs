@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use super::state::State;
 use super::{Event, RunOptions, StepAccount, TableSummary, rejects};
-use crate::context::{Reject, Report};
-use crate::job::{Origin, REJECTS};
+use crate::context::{Change, Reject, Report};
+use crate::job::{CHANGES, Origin, REJECTS};
 use crate::names::quoted;
 use crate::source::Bookmark;
 use crate::table::Store;
@@ -29,6 +29,7 @@ pub struct Maker<'a> {
     /// The names that the run asks for. Other side tables are not made.
     pub used: &'a HashSet<String>,
     pub state: Option<&'a State>,
+    pub is_check: bool,
 }
 
 /// What has been done for one table so far.
@@ -37,13 +38,15 @@ struct Ledger<'a> {
     spec: &'a TableSpec,
     steps: Vec<StepAccount>,
     rejects: Vec<Reject>,
+    changes: Vec<Change>,
     bookmark: Option<Bookmark>,
 }
 
 impl Maker<'_> {
     pub fn make(&self, name: &str) -> Result<Made> {
         let spec = &self.job.tables[name];
-        let mut ledger = Ledger { name, spec, steps: Vec::new(), rejects: Vec::new(), bookmark: None };
+        let mut ledger =
+            Ledger { name, spec, steps: Vec::new(), rejects: Vec::new(), changes: Vec::new(), bookmark: None };
         let mut tables = Vec::new();
         let inputs: Vec<_> = spec.origin.inputs().into_iter().map(|input| self.tables[input].clone()).collect();
         let rows_in = (!inputs.is_empty()).then(|| inputs.iter().map(Table::rows).sum());
@@ -81,6 +84,9 @@ impl Maker<'_> {
         Error::gather(errors)?;
         ledger.rejects.sort_by(|a, b| (&a.place.source, a.place.number).cmp(&(&b.place.source, b.place.number)));
         tables.push((name.to_owned(), table));
+        if spec.lists_changes() {
+            tables.push((format!("{name}.{CHANGES}"), Table::from_frame(self.store, Change::frame(&ledger.changes)?)?));
+        }
         tables.push((format!("{name}.{REJECTS}"), Table::from_frame(self.store, Reject::frame(&ledger.rejects)?)?));
         Ok(Made {
             tables,
@@ -113,6 +119,7 @@ impl Maker<'_> {
             on_error: *on_error,
             progress: &progress,
             since,
+            is_check: self.is_check,
             report: Report { bookmark: since.map(|since| since.last.clone()).unwrap_or_default(), ..Report::default() }
                 .into(),
         };
@@ -147,6 +154,7 @@ impl Maker<'_> {
             .into_iter()
             .for_each(|account| self.options.tell(Event::Accounted { table: name, account }));
         ledger.rejects.extend(report.rejects);
+        ledger.changes.extend(report.changes);
         if since.is_some() {
             ledger.bookmark = Some(report.bookmark);
         }

@@ -8,15 +8,18 @@ use rayon::prelude::*;
 
 use super::Read;
 use super::input::Input;
-use crate::format::{STANDARD_STREAM, is_partitioned, resolve};
+use super::web::download;
+use crate::format::{STANDARD_STREAM, is_on_web, is_partitioned, resolve};
 use crate::names::{Lineup, as_strs, from_headings, quoted};
 use crate::objects::{Found, Object, is_object};
 use crate::table::in_order;
-use crate::{Context, Error, Format, Result};
+use crate::{Context, Error, Result, http};
 
 /// Hidden files stay out of a glob, and with them the outputs that a run is staging.
 const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
+const DOWNLOADS_AT_ONCE: usize = 4;
 
 /// The files of one source.
 pub struct Files {
@@ -35,7 +38,7 @@ impl Files {
             Self { folder: folder.to_owned(), paths: Vec::new(), patterns: Vec::new(), missing: Vec::new() };
         for given in &read.path {
             let path = folder.join(given);
-            if given == Path::new(STANDARD_STREAM) {
+            if given == Path::new(STANDARD_STREAM) || is_on_web(given) {
                 files.paths.push(given.clone());
             } else if is_object(given) {
                 files.paths.push(given.clone());
@@ -98,21 +101,35 @@ impl Files {
     }
 
     /// Under `incremental`, only the files that are new or changed, which may be none.
-    pub(super) fn open(mut self, format: Option<Format>, context: &Context) -> Result<Vec<Input>> {
+    pub(super) fn open(mut self, read: &Read, context: &Context) -> Result<Vec<Input>> {
         let mut listed = Vec::new();
+        let addresses: Vec<_> = self.paths.iter().filter(|path| is_on_web(path)).cloned().collect();
+        let fetch = |address: &PathBuf| download::fetch(address, &read.headers, read.checksum.as_ref(), context);
+        let mut downloads = http::at_once(&addresses, DOWNLOADS_AT_ONCE, fetch)?.into_iter();
         for path in self.paths {
-            if is_object(&path) {
+            if is_on_web(&path) {
+                listed.extend(downloads.next());
+            } else if is_object(&path) {
                 let found = objects(&path)?;
                 let missing = Error::data(format!("there is no object {}", path.display())).remedy("check the name");
                 self.missing.extend(found.is_empty().then(|| missing.about(&path.to_string_lossy())));
                 listed.extend(found.into_iter().map(Listed::from));
             } else {
                 let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
-                listed.push(Listed { name, path, object: None });
+                listed.push(Listed::file(name, path));
             }
         }
         let mut seen = HashSet::new();
-        listed.retain(|file| seen.insert(file.name.clone()));
+        listed.retain(|file| seen.insert(file.path.clone()));
+        // Addresses that differ only in their query, which is never shown, get numbers.
+        let mut names = HashSet::new();
+        for file in &mut listed {
+            let numbered = (2..).map(|nth| file.name.replacen("://", &format!("://({nth}) "), 1));
+            let name = std::iter::once(file.name.clone())
+                .chain(numbered)
+                .find(|name| !file.name.contains("://") || names.insert(name.clone()));
+            file.name = name.unwrap_or_default();
+        }
         // Files that have been read may be moved away.
         match context.since {
             Some(since) if !since.last.columns.is_empty() => {
@@ -121,7 +138,7 @@ impl Files {
             _ => Error::gather(self.missing)?,
         }
         let listed = if let Some(since) = context.since { since.new_files(listed, context)? } else { listed };
-        let open = |file: Listed| Input::all(file, format, context);
+        let open = |file: Listed| Input::all(file, read.format, context);
         let inputs = match listed.iter().any(|file| file.object.is_some()) {
             true => in_order(listed.into_par_iter().map(open))?,
             false => listed.into_iter().map(open).collect::<Result<_>>()?,
@@ -149,6 +166,12 @@ pub(super) struct Listed {
     pub name: String,
     pub path: PathBuf,
     pub object: Option<Found>,
+}
+
+impl Listed {
+    pub fn file(name: String, path: PathBuf) -> Self {
+        Self { name, path, object: None }
+    }
 }
 
 impl From<Found> for Listed {

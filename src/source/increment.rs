@@ -42,13 +42,11 @@ impl Incremental {
             Number::parse(text).is_some_and(|number| number.digits >= 0)
                 || text.parse().ok().and_then(Span::nanos).is_some()
         };
-        let suits_files = self.column().is_none() && self.look_back.is_none();
-        ensure(
-            read.path.is_empty() || suits_files,
-            "incremental",
-            "takes whole files, by no cursor",
-            "write `incremental: true`",
-        )?;
+        let is_span = |text: &str| text.parse::<Span>().is_ok();
+        let suits = read.database.is_some()
+            || self.column().is_none()
+                && self.look_back.as_deref().is_none_or(|back| read.candles.is_some() && is_span(back));
+        ensure(suits, "incremental", "takes no such cursor or look-back here", "write `incremental: true`")?;
         ensure(!read.is_standard_input(), "incremental", "cannot remember standard input", "remove it")?;
         ensure(
             self.look_back.as_deref().is_none_or(is_distance),
@@ -71,12 +69,15 @@ pub struct Bookmark {
     pub cursor: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Version>,
+    /// The time of the last candle, by exchange and symbol.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub series: BTreeMap<String, String>,
     /// For a run that finds no new file.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<(String, Kind)>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
 pub struct Version {
     /// The size and the time. While they stay, the file is not hashed again.
     stamp: String,
@@ -86,7 +87,7 @@ pub struct Version {
 
 impl Bookmark {
     pub fn has_moved(&self) -> bool {
-        self.cursor.is_some() || !self.files.is_empty()
+        self.cursor.is_some() || !self.files.is_empty() || !self.series.is_empty()
     }
 
     pub(super) fn empty_table(&self, context: &Context) -> Result<Table> {
@@ -106,6 +107,13 @@ pub struct Since<'a> {
 }
 
 impl Since<'_> {
+    /// For files that never change, and so are known by their names alone.
+    pub(super) fn keep_new<T>(self, files: &mut Vec<T>, name: impl Fn(&T) -> String, context: &Context) {
+        let is_due = |name: &String| self.unfinished.is_none_or(|unfinished| unfinished.files.contains_key(name));
+        files.retain(|file| Some(name(file)).is_some_and(|name| is_due(&name) && !self.last.files.contains_key(&name)));
+        context.report().bookmark.files.extend(files.iter().map(|file| (name(file), Version::default())));
+    }
+
     pub(super) fn new_files(self, mut files: Vec<Listed>, context: &Context) -> Result<Vec<Listed>> {
         files.retain(|file| self.unfinished.is_none_or(|unfinished| unfinished.files.contains_key(&file.name)));
         let versions = in_order(files.par_iter().map(|file| version(file, self.last.files.get(&file.name))))?;

@@ -54,6 +54,13 @@ impl Input {
         if is_archive { input.members(stated, context)? } else { vec![input] }.into_iter().map(finish).collect()
     }
 
+    /// A guess, where it is compressed.
+    pub fn unpacked_bytes(&self) -> u64 {
+        const USUAL_EXPANSION: u64 = 10;
+        let is_packed = !self.format.is_text() || Compression::of(Path::new(&self.name)).is_some();
+        self.bytes * if is_packed && self.format != Format::Arrow { USUAL_EXPANSION } else { 1 }
+    }
+
     fn open(&self) -> Result<File> {
         File::open(&self.path).map_err(|cause| Error::file("read", &self.path, cause))
     }
@@ -136,11 +143,7 @@ impl Input {
         let mut packed = BufReader::with_capacity(1 << 16, packed);
         let start = packed.fill_buf().map_err(|cause| self.failed(cause))?;
         let bytes: Box<dyn Read + Send> = match Compression::starting(start) {
-            Some(Compression::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-            Some(Compression::Bzip2) => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-            Some(Compression::Zstd) => {
-                Box::new(zstd::Decoder::with_buffer(packed).map_err(|cause| self.damaged(cause))?)
-            }
+            Some(compression) => compression.reader(packed).map_err(|cause| self.damaged(cause))?,
             None if start.len() < 10 && Compression::of(Path::new(&self.name)).is_some() => {
                 return Err(self.damaged("it ends before its first block"));
             }
@@ -166,7 +169,7 @@ impl Input {
     }
 }
 
-fn most_bytes(packed: u64) -> u64 {
+pub(super) fn most_bytes(packed: u64) -> u64 {
     packed.saturating_mul(MAX_EXPANSION).max(FREE_BYTES)
 }
 

@@ -10,7 +10,9 @@ mod grid;
 mod increment;
 mod input;
 mod json;
+mod rows;
 mod typing;
+mod web;
 mod whole;
 
 use std::path::{Path, PathBuf};
@@ -24,16 +26,20 @@ pub use files::matches;
 pub use grid::{Footer, Header};
 pub use increment::Incremental;
 pub(crate) use increment::{Bookmark, Since};
+pub use web::{Allowance, Candles, Checksum, Exchange, Moment, Tardis};
 
 use self::chunks::Decoding;
-use crate::format::{STANDARD_STREAM, is_address, is_zip};
+use crate::format::{STANDARD_STREAM, is_address, is_on_web, is_zip, private_name};
+use crate::http;
 use crate::names::fold;
-use crate::step::Cast;
+use crate::step::{Cast, ensure};
 use crate::table::Convention;
 use crate::value::DateStyle;
-use crate::{Calendar, ColumnType, Context, DateOrder, Error, Format, Mark, Provenance, Result, Separator, Table};
+use crate::{
+    Calendar, ColumnType, Context, DateOrder, Error, Format, Mark, Provenance, Result, Secret, Separator, Table,
+};
 
-/// Where a table's rows come from: `path` or `database`, with the options for it.
+/// Where a table's rows come from: `path`, `database`, `tardis` or `candles`, with the options for it.
 #[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Read {
@@ -66,6 +72,17 @@ pub struct Read {
     pub aliases: IndexMap<String, Vec<String>>,
     /// Columns that say where each row came from.
     pub add: Vec<Provenance>,
+    /// Sent with a download, and to no other host that it redirects to.
+    #[serde(skip_serializing)]
+    pub headers: IndexMap<String, Secret>,
+    /// What a download must have.
+    #[serde(skip_serializing)]
+    pub checksum: Option<Checksum>,
+
+    #[serde(skip_serializing)]
+    pub tardis: Option<Tardis>,
+    #[serde(skip_serializing)]
+    pub candles: Option<Candles>,
 
     #[serde(skip_serializing)]
     pub database: Option<DatabaseUrl>,
@@ -98,8 +115,11 @@ impl Read {
     /// Finds the mistakes that need no data.
     pub(crate) fn check(&self) -> Result<()> {
         let (source, options, needs) = match &self.database {
+            None if let Some(tardis) = &self.tardis => ("Tardis", vec!["tardis"], tardis.check()),
+            None if let Some(candles) = &self.candles => ("candles", vec!["candles"], candles.check()),
             None if self.path.is_empty() => {
-                return Err(Error::job("`read` names nothing to read").remedy("give it a `path` or a `database`"));
+                return Err(Error::job("`read` names nothing to read")
+                    .remedy("give it a `path`, a `database`, `tardis` or `candles`"));
             }
             None => self.check_files()?,
             Some(url) => database::check(self, url)?,
@@ -120,6 +140,10 @@ impl Read {
             ("columns", !self.columns.is_empty()),
             ("partitions", self.partitions.is_some()),
             ("partition_by", self.partition_by.is_some()),
+            ("headers", !self.headers.is_empty()),
+            ("checksum", self.checksum.is_some()),
+            ("tardis", self.tardis.is_some()),
+            ("candles", self.candles.is_some()),
             ("filter", self.filter.is_some()),
             ("pipeline", self.pipeline.is_some()),
         ];
@@ -136,6 +160,19 @@ impl Read {
     fn check_files(&self) -> Result<(&'static str, Vec<&'static str>, Result<()>)> {
         let (mut source, mut options) = ("a file", vec!["path", "format", "aliases"]);
         for path in &self.path {
+            let shown;
+            let mut path = path.as_path();
+            if is_on_web(path) {
+                options.extend(["headers", "checksum"]);
+                ensure(
+                    self.checksum.is_none() || self.path.len() == 1,
+                    "checksum",
+                    "serves one download",
+                    "read each as a table",
+                )?;
+                shown = PathBuf::from(http::address(&path.to_string_lossy())?.path());
+                path = &shown;
+            }
             let formats = match Format::of(path, self.format) {
                 _ if is_address(path) => {
                     return Err(
@@ -169,6 +206,8 @@ impl Read {
     pub(crate) fn read(&self, context: &Context) -> Result<Table> {
         let mut table = match &self.database {
             Some(url) => database::read(self, url, context)?,
+            None if let Some(tardis) = &self.tardis => tardis.read(context)?,
+            None if let Some(candles) = &self.candles => candles.read(self, context)?,
             None => self.read_files(context)?,
         };
         for name in table.names().into_iter().map(str::to_owned).collect::<Vec<_>>() {
@@ -180,7 +219,7 @@ impl Read {
     }
 
     fn read_files(&self, context: &Context) -> Result<Table> {
-        let files = Files::named(self, context.folder).open(self.format, context)?;
+        let files = Files::named(self, context.folder).open(self, context)?;
         if let Some(since) = context.since.filter(|_| files.is_empty()) {
             return since.last.empty_table(context);
         }
@@ -204,7 +243,7 @@ impl Read {
                 if self.sheet.is_none()
                     && Format::of(path, self.format).is_ok_and(|format| format == Format::Excel) =>
             {
-                let files = Files::named(self, context.folder).open(self.format, context)?;
+                let files = Files::named(self, context.folder).open(self, context)?;
                 if let [file] = &files[..] { excel::sheet_names(file) } else { Ok(Vec::new()) }
             }
             _ => Ok(Vec::new()),
@@ -213,6 +252,24 @@ impl Read {
 
     pub(crate) fn increments(&self) -> Option<&Incremental> {
         self.incremental.as_ref().filter(|incremental| incremental.is_on())
+    }
+
+    /// Whether an increment starts with rows that the last one had.
+    pub(crate) fn overlaps(&self) -> bool {
+        self.database.is_some() || self.candles.is_some()
+    }
+
+    /// What, if it changes, makes a bookmark void. Files are known by their names instead.
+    pub(crate) fn scope(&self) -> Option<String> {
+        let (source, facts) = match (&self.database, &self.candles) {
+            (Some(url), _) => {
+                let facts = private_name(&(&self.table, &self.query, &self.filter, &self.pipeline, &self.columns));
+                (format!("{url} by {}", self.increments()?.column()?), facts)
+            }
+            (_, Some(candles)) => ("candles".to_owned(), candles.scope()),
+            _ => return None,
+        };
+        Some(format!("{source} ({})", &facts[..8]))
     }
 
     fn date_style(&self) -> DateStyle {

@@ -11,6 +11,7 @@ mod fill_nulls;
 mod filter;
 mod fuzzy_join;
 mod join;
+mod llm;
 mod outliers;
 pub(crate) mod pairing;
 mod parse_money;
@@ -39,6 +40,7 @@ pub use filter::Filter;
 pub use fuzzy_join::FuzzyJoin;
 pub(crate) use fuzzy_join::check_threshold;
 pub use join::Join;
+pub use llm::{Ask, Fallback, Llm};
 pub use outliers::{Action, Method, Outliers, Window};
 pub use pairing::{How, Key};
 pub use parse_money::ParseMoney;
@@ -105,6 +107,12 @@ pub trait Step: Send + Sync {
         Reach::Table
     }
 
+    /// Whether its table has the side table `changes`.
+    #[doc(hidden)]
+    fn lists_changes(&self) -> bool {
+        false
+    }
+
     /// Whether the step leaves the columns' names as they are. If so, a check goes on past its mistakes.
     fn keeps_columns(&self) -> bool {
         false
@@ -144,6 +152,7 @@ built_in!(
     Filter,
     FuzzyJoin,
     Join,
+    Llm,
     Outliers,
     ParseMoney,
     ParseTime,

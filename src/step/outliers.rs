@@ -12,7 +12,7 @@ use crate::table::{Frame, Order, Sequence, Spelling, column, group_numbers};
 use crate::value::{MAX_DIGITS, Number, POWERS_OF_TEN, scale_of};
 use crate::{Context, Result, Span, Table};
 
-const FLAG: &str = "is_outlier";
+pub(super) const FLAG: &str = "is_outlier";
 
 /// Makes the median absolute deviation of normal data equal its standard deviation.
 const MAD_SCALE: f64 = 1.4826;

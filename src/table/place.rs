@@ -75,6 +75,15 @@ impl Places {
         Self((origins.len() as u64 - 1) << ROW_BITS)
     }
 
+    /// Each row's origin, by its number, and its own number there.
+    pub fn of(frame: &DataFrame) -> Result<impl Iterator<Item = (usize, usize)>> {
+        Ok(frame
+            .column(PLACE)?
+            .u64()?
+            .into_no_null_iter()
+            .map(|place| ((place >> ROW_BITS) as usize, (place & ROW_MASK) as usize)))
+    }
+
     pub fn column(self, numbers: impl Iterator<Item = usize>) -> Column {
         UInt64Chunked::from_vec(PLACE.into(), numbers.map(|number| self.0 | number as u64).collect()).into_column()
     }
@@ -84,6 +93,14 @@ impl Places {
 pub struct Place {
     pub source: String,
     pub number: Option<(&'static str, usize)>,
+}
+
+impl Place {
+    pub fn columns<'a>(places: impl Iterator<Item = &'a Self>) -> [Column; 2] {
+        let (files, rows): (Vec<_>, Vec<_>) =
+            places.map(|place| (place.source.as_str(), place.number.map(|(_, row)| row as i64))).unzip();
+        [Column::new("file".into(), files), Column::new("row".into(), rows)]
+    }
 }
 
 impl fmt::Display for Place {
@@ -121,7 +138,7 @@ impl Table {
         } else if parts.is_empty() {
             return Ok(self);
         }
-        let origins = self.store.origins().clone();
+        let origins = self.origins();
         self.map(|mut frame, _| {
             let unknown = UInt64Chunked::full_null(PLACE.into(), frame.height());
             let places = frame.column(PLACE).and_then(Column::u64).cloned().unwrap_or(unknown);
@@ -150,6 +167,10 @@ impl Table {
     pub(crate) fn origin_numbers(&self) -> Expr {
         let places = if self.schema.contains(PLACE) { column(PLACE) } else { lit(NULL) };
         places.cast(DataType::UInt64).floor_div(lit(Scalar::from(1u64 << ROW_BITS)))
+    }
+
+    pub(crate) fn origins(&self) -> Vec<Origin> {
+        self.store.origins().clone()
     }
 
     pub(crate) fn origin(&self, number: u64) -> Option<Origin> {

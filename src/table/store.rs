@@ -11,15 +11,27 @@ use tempfile::{NamedTempFile, TempPath};
 use super::place::Origin;
 use crate::{Error, Result};
 
+/// The budget of a run whose input is so large that most of it goes to disk in any case.
+const STREAMING_BYTES: usize = 128 << 20;
+
 pub struct Store {
-    budget_bytes: usize,
+    budget_bytes: AtomicUsize,
     held_bytes: Arc<AtomicUsize>,
     origins: Mutex<Vec<Origin>>,
 }
 
 impl Store {
     pub fn new(budget_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { budget_bytes, held_bytes: Arc::default(), origins: Mutex::default() })
+        Arc::new(Self { budget_bytes: budget_bytes.into(), held_bytes: Arc::default(), origins: Mutex::default() })
+    }
+
+    /// A step's input and output are held at once, and rows take more room than their text, so an input of a third
+    /// of the budget already spills. Filling the memory
+    /// first would gain little, and would take it from the system's cache of the spilled files.
+    pub fn expect(&self, input_bytes: u64) {
+        if input_bytes > self.budget_bytes.load(Relaxed) as u64 / 3 {
+            self.budget_bytes.fetch_min(STREAMING_BYTES, Relaxed);
+        }
     }
 
     pub fn hold(&self, mut frame: DataFrame) -> Result<Batch> {
@@ -28,15 +40,16 @@ impl Store {
         let texts = frame.columns().iter().filter(|column| column.dtype().is_string()).count();
         let bytes = frame.estimated_size() + 16 * texts * rows;
         let share = Share { bytes, of: self.held_bytes.clone() };
-        let content = if self.held_bytes.fetch_add(bytes, Relaxed) + bytes <= self.budget_bytes || rows == 0 {
-            Content::Memory { frame, _share: share }
-        } else {
-            let file = Self::scratch_file()?;
-            IpcWriter::new(BufWriter::new(file.as_file()))
-                .finish(&mut frame)
-                .map_err(|cause| Error::file("write", file.path(), cause))?;
-            Content::Disk(file.into_temp_path())
-        };
+        let content =
+            if self.held_bytes.fetch_add(bytes, Relaxed) + bytes <= self.budget_bytes.load(Relaxed) || rows == 0 {
+                Content::Memory { frame, _share: share }
+            } else {
+                let file = Self::scratch_file()?;
+                IpcWriter::new(BufWriter::new(file.as_file()))
+                    .finish(&mut frame)
+                    .map_err(|cause| Error::file("write", file.path(), cause))?;
+                Content::Disk(file.into_temp_path())
+            };
         Ok(Batch { rows, schema, content: Arc::new(content) })
     }
 

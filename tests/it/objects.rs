@@ -17,7 +17,7 @@ fn objects_are_written_and_read_by_glob() {
         dir.run(&format!("convert in.csv {at}/{name}")).ok();
         dir.run(&format!("convert {at}/{name} -")).prints("k,v\na,1\nb,2\n");
     }
-    let rows = dir.run(&format!("convert {at}/**/*.xlsx {at}/*.gz - --add file")).ok().stdout;
+    let rows = dir.run(&format!("convert {at}/**/*.xlsx {at}/*.csv.gz - --add file")).ok().stdout;
     assert!(rows.contains(&format!("a,1,{at}/deep/3.xlsx")) && rows.lines().count() == 5, "{rows}");
     dir.run(&format!("convert {at}/*.xlsx -")).stops(&["there is no object"]);
     dir.run(&format!("convert {at}/*.parquet {at}/4.parquet")).refuses(&["also a source"]);

@@ -106,7 +106,7 @@ impl Load {
     /// The file that stands in for the token while the database removes that.
     pub fn receipt(&self) -> Option<PathBuf> {
         let name = format!("{:032x}", xxh3_128(format!("{} {}", self.database, self.token).as_bytes()));
-        Some(cache_folder()?.join("runs").join(name)).filter(|_| self.mode.needs_token())
+        self.mode.needs_token().then(|| cache_folder("runs".as_ref()).ok()).flatten().map(|folder| folder.join(name))
     }
 
     pub(super) fn has_receipt(&self) -> bool {

@@ -4,7 +4,6 @@ mod bound;
 mod mongodb;
 mod mysql;
 mod postgres;
-mod rows;
 mod select;
 mod sqlite;
 

@@ -5,12 +5,12 @@ use mongodb::bson::{Bson, Document, RawBsonRef, RawDocument, RawDocumentBuf, doc
 use mongodb::sync::Collection;
 
 use super::bound::Bound;
-use super::rows::{Heading, Rows};
 use crate::database::mongodb::{JSON, OBJECT_ID, UUID, connect, json, number};
 use crate::database::{Cell, DatabaseUrl, Kind};
 use crate::names::{as_strs, quoted, unknown};
 use crate::source::Read;
 use crate::source::grid::layout::MAX_COLUMNS;
+use crate::source::rows::{Heading, Rows};
 use crate::table::Origin;
 use crate::value::{Number, Span};
 use crate::{Context, Error, Result, Table};

@@ -9,13 +9,13 @@ use mysql::consts::ColumnType as Wire;
 use mysql::prelude::Queryable;
 use mysql::{Column, Row};
 
-use super::rows::{Heading, Rows};
 use super::select::{self, at_once};
 use crate::Result;
 use crate::database::mysql::{Connection, SESSION, connect, said};
 use crate::database::{Cell, DatabaseUrl, Kind, Server};
 use crate::error::deepest_cause;
 use crate::names::from_headings;
+use crate::source::rows::{Heading, Rows};
 
 const READING: [&str; 2] = ["SET SESSION TRANSACTION READ ONLY", "SET net_write_timeout = 3600"];
 

@@ -12,12 +12,12 @@ use connectorx::sql::CXQuery;
 use postgres::SimpleQueryMessage;
 use postgres::types::Type;
 
-use super::rows::{Heading, Rows};
 use super::select::{self, at_once};
 use crate::Result;
 use crate::database::postgres::{Connection, connect, said};
 use crate::database::{Cell, DatabaseUrl, Kind, Server};
 use crate::error::deepest_cause;
+use crate::source::rows::{Heading, Rows};
 
 const SESSION: [&str; 5] = [
     "SET DateStyle = ISO",

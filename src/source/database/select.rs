@@ -1,10 +1,10 @@
 //! What to ask a SQL database for: which columns, from which cursor value on, and in how many parts.
 
 use super::bound::Bound;
-use super::rows::{Heading, Rows};
 use crate::database::{Kind, Server};
 use crate::names::{find, quoted, unknown};
 use crate::source::Read;
+use crate::source::rows::{Heading, Rows};
 use crate::table::Origin;
 use crate::value::Number;
 use crate::{Context, Error, Result, Table};

@@ -5,11 +5,11 @@ use std::path::Path;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Statement};
 
-use super::rows::{Heading, Rows};
 use super::select;
 use crate::Result;
 use crate::database::sqlite::{kind, open};
 use crate::database::{Cell, DatabaseUrl, Kind, Server, type_sizes};
+use crate::source::rows::{Heading, Rows};
 use crate::value::Number;
 
 pub(super) struct Reader<'a> {

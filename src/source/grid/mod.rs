@@ -34,6 +34,7 @@ fn scan(file: &Input, pass: Pass) -> Result<Vec<Scanned>> {
 }
 
 pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Table> {
+    context.store.expect(files.iter().map(Input::unpacked_bytes).sum());
     let pass = Pass { read, context, share: 1.0 / files.len() as f64, again: None };
     let (mut inputs, mut grids) = (Vec::new(), Vec::new());
     for (file, scanned) in

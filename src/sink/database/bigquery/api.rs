@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::database::DatabaseUrl;
 use crate::error::deepest_cause;
-use crate::http::{Fault, Reply, Service, block_on};
+use crate::http::{self, Fault, Reply, Service, block_on};
 use crate::{Error, Result};
 
 const ENDPOINT: &str = "https://bigquery.googleapis.com";
@@ -62,7 +62,7 @@ impl Api {
         };
         let mut api = Self {
             url: url.clone(),
-            service: Service::new(&url.to_string(), Duration::ZERO)?,
+            service: Service::new(&url.to_string(), Duration::ZERO, &None)?,
             endpoint,
             credentials: credentials.map_err(no_credentials)?,
             project: project.to_owned(),
@@ -80,13 +80,8 @@ impl Api {
     }
 
     fn address(&self, kind: &str, rest: &[&str]) -> Url {
-        let mut url = self.endpoint.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(
-                [kind, "bigquery", "v2", "projects", &self.project].iter().chain(rest).filter(|part| !part.is_empty()),
-            );
-        }
-        url
+        let parts = [kind, "bigquery", "v2", "projects", &self.project].into_iter().chain(rest.iter().copied());
+        http::below(&self.endpoint, parts.filter(|part| !part.is_empty()))
     }
 
     fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
