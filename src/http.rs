@@ -57,12 +57,6 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn read(response: Response) -> Result<Self, Fault> {
-        let (status, headers, mut bytes) = (response.status(), response.headers().clone(), Vec::new());
-        std::io::copy(&mut std::io::Read::take(response, MAX_REPLY_BYTES), &mut bytes).map_err(Fault::broken)?;
-        Ok(Self { status, headers, text: String::from_utf8_lossy(&bytes).into_owned() })
-    }
-
     pub fn header(&self, name: impl reqwest::header::AsHeaderName) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -179,7 +173,15 @@ impl Service {
     }
 
     pub fn fetch(&self, request: RequestBuilder) -> Result<Reply, Fault> {
-        Reply::read(self.send(request)?)
+        self.read(self.send(request)?)
+    }
+
+    /// A refusal loses the keys that it quotes here, before any message cuts it short.
+    pub fn read(&self, response: Response) -> Result<Reply, Fault> {
+        let (status, headers, mut bytes) = (response.status(), response.headers().clone(), Vec::new());
+        std::io::copy(&mut std::io::Read::take(response, MAX_REPLY_BYTES), &mut bytes).map_err(Fault::broken)?;
+        let text = String::from_utf8_lossy(&bytes);
+        Ok(Reply { status, headers, text: if status.is_success() { text.into_owned() } else { self.conceal(&text) } })
     }
 
     /// What a reply that is no success means, by its status alone.

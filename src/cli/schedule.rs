@@ -36,6 +36,12 @@ fn interval(text: &str) -> Result<TimeDelta, String> {
 }
 
 fn pattern(text: &str) -> Result<Box<Cron>, String> {
+    // The system would take a misspelt zone for UTC.
+    let is_name = |zone: &String| zone.contains('/') && zone.starts_with(char::is_alphabetic) && !zone.contains(',');
+    if let Some(zone) = std::env::var("TZ").ok().filter(|zone| is_name(zone) && zone.parse::<chrono_tz::Tz>().is_err())
+    {
+        return Err(format!("TZ names {zone}, which is no time zone"));
+    }
     let cron: Cron = text.parse().map_err(|cause| format!("{cause}; write minute, hour, day, month and weekday"))?;
     cron.find_next_occurrence(&Local::now(), false)
         .map(|_| Box::new(cron.clone()))
@@ -66,6 +72,14 @@ impl Schedule {
                 Error::data(format!("cannot listen for signals: {cause}")).remedy("use the system's own scheduler")
             })?;
         }
+        let heard = is_ending.clone();
+        std::thread::spawn(move || {
+            while !heard.load(Relaxed) {
+                std::thread::sleep(TICK);
+            }
+            std::thread::sleep(10 * TICK);
+            terminal::say("Finishing this run first. Signal again to end it now.");
+        });
         let start = Local::now();
         let mut due = if self.every.is_some() { Some(start) } else { self.next(start) };
         while let Some(time) = due.filter(|_| !is_ending.load(Relaxed)) {

@@ -12,6 +12,7 @@ use crate::value::{Calendar, DateOrder, DateStyle, Number, Time, decimal_type, i
 use crate::{Result, Table};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
 /// The types that every database has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ pub mod sqlite;
 mod url;
 
 pub use builder::{Builder, as_text};
-pub use cell::{Cell, Cells, Kind, each_row};
+pub use cell::{Cell, Cells, Kind, MICROS_PER_DAY, each_row};
 pub use url::DatabaseUrl;
 pub(crate) use url::{CONNECT_TIMEOUT, Server};
 

@@ -79,6 +79,10 @@ impl DatabaseUrl {
     /// The URL without the parameters that are `ours`, and those by their names in lower case.
     pub(crate) fn take_parameters(&self, ours: &[&str]) -> (String, HashMap<String, String>) {
         let (address, query) = self.0.split_once('?').unwrap_or((&self.0, ""));
+        // Drivers differ in which of several @ ends the credentials, and would look the rest of a password up as a host.
+        let address = address
+            .rsplit_once('@')
+            .map_or(address.to_owned(), |(credentials, host)| format!("{}@{host}", credentials.replace('@', "%40")));
         let (mut taken, mut others) = (HashMap::new(), Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -129,8 +133,12 @@ impl DatabaseUrl {
     }
 
     pub(crate) fn refused(&self, cause: impl fmt::Display) -> Error {
-        Error::data(format!("writing to {self} failed: {cause}"))
-            .remedy("check the rows against the table's constraints, and the user's rights; running again is safe")
+        let message = format!("writing to {self} failed: {cause}");
+        let remedy = match message.contains("foreign key") {
+            true => "load the parent's rows in the same job; keys that form a circle must be DEFERRABLE",
+            false => "check the rows against the table's constraints, and the user's rights; running again is safe",
+        };
+        Error::data(message).remedy(remedy)
     }
 
     /// Takes the password out of what a driver or a server said.
@@ -162,5 +170,17 @@ impl fmt::Display for DatabaseUrl {
 impl fmt::Debug for DatabaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_at_sign_ends_the_credentials() {
+        let (address, taken) =
+            DatabaseUrl::from("postgres://me:se@cret@host/db?SSLmode=a%20b&x=1").take_parameters(&["sslmode"]);
+        assert_eq!((address.as_str(), taken["sslmode"].as_str()), ("postgres://me:se%40cret@host/db?x=1", "a b"));
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Stage, Write};
 use crate::format::NATIVE_TYPES;
-use crate::table::column;
+use crate::table::{RESPELLED, column};
 use crate::value::{MAX_DIGITS, POWERS_OF_TEN};
 use crate::{Error, Result, Table};
 
@@ -52,7 +52,9 @@ impl Parquet {
             Codec::Brotli => ParquetCompression::Brotli(None),
             Codec::None => ParquetCompression::Uncompressed,
         };
-        let natives = serde_json::to_string(&table.traits.natives).ok().filter(|_| !table.traits.natives.is_empty());
+        let mut natives = table.traits.natives.clone();
+        natives.retain(|_, native| native != RESPELLED);
+        let natives = serde_json::to_string(&natives).ok().filter(|_| !natives.is_empty());
         let key_value_metadata =
             natives.map(|natives| KeyValueMetadata::from_static(vec![(NATIVE_TYPES.to_owned(), natives)]));
         let options = ParquetWriteOptions {

@@ -1,6 +1,6 @@
 //! Reading only what is new: the option, and the bookmark that a run leaves for the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read as _;
 use std::time::UNIX_EPOCH;
 
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::Read;
 use super::files::Listed;
 use crate::database::Kind;
-use crate::names::counted;
+use crate::names::{counted, quoted};
 use crate::step::ensure;
 use crate::table::in_order;
 use crate::value::{Number, Span};
@@ -117,15 +117,20 @@ impl Since<'_> {
     pub(super) fn new_files(self, mut files: Vec<Listed>, context: &Context) -> Result<Vec<Listed>> {
         files.retain(|file| self.unfinished.is_none_or(|unfinished| unfinished.files.contains_key(&file.name)));
         let versions = in_order(files.par_iter().map(|file| version(file, self.last.files.get(&file.name))))?;
+        let names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
+        // Renaming keeps a file's time as well as its bytes.
+        let gone: Vec<_> =
+            self.last.files.iter().filter(|(name, _)| !names.contains(*name)).map(|(_, version)| version).collect();
         let (listed, mut new, mut known) = (files.len(), Vec::new(), self.last.files.clone());
         for (file, version) in files.into_iter().zip(versions) {
-            let content = version.content.clone();
+            let (content, is_renamed) = (version.content.clone(), file.object.is_none() && gone.contains(&&version));
             match known.insert(file.name.clone(), version) {
                 Some(earlier) if earlier.content == content => {}
                 Some(_) if self.appends => {
                     return Err(Error::data(format!("{} has changed since its rows were appended", file.name))
                         .remedy("restore it and put new rows in a new file, or write with `mode: upsert`"));
                 }
+                None if is_renamed => {}
                 _ => new.push(file),
             }
         }
@@ -167,11 +172,16 @@ fn version(file: &Listed, known: Option<&Version>) -> Result<Version> {
 }
 
 impl Context<'_> {
-    /// Without a value, the mark stays.
-    pub(super) fn move_cursor(&self, latest: Option<String>) {
-        if latest.is_some() {
-            self.report().bookmark.cursor = latest;
-        }
+    pub(super) fn move_cursor(&self, latest: String) {
+        self.report().bookmark.cursor = Some(latest);
+    }
+
+    /// There is no `start` if the source has nothing at or past the mark, as when it has been refilled.
+    pub(super) fn note_cursor(&self, cursor: &str, start: Option<&str>) {
+        self.note(match start {
+            Some(start) => format!("read from {} = {start} on", quoted(cursor)),
+            None => format!("read all rows, since {} has gone back", quoted(cursor)),
+        });
     }
 
     pub(super) fn keep_columns(&self, table: &Table) {

@@ -206,7 +206,7 @@ impl Read {
     pub(crate) fn read(&self, context: &Context) -> Result<Table> {
         let mut table = match &self.database {
             Some(url) => database::read(self, url, context)?,
-            None if let Some(tardis) = &self.tardis => tardis.read(context)?,
+            None if let Some(tardis) = &self.tardis => tardis.read(self, context)?,
             None if let Some(candles) = &self.candles => candles.read(self, context)?,
             None => self.read_files(context)?,
         };

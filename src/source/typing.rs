@@ -4,13 +4,14 @@ use polars::prelude::*;
 
 use super::Read;
 use crate::names::quoted;
+use crate::table::RESPELLED;
 use crate::value::{Amount, Conversion, Number, Plain, Reading, Time};
 use crate::{BadValues, ColumnType, Context, Mark, Result, Table};
 
 /// Types the columns of text whose type is not stated, where every value is a boolean, a time, or a
 /// number that has an exponent or grouped digits.
 pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Table> {
-    let mut converted = Vec::new();
+    let (mut converted, mut respelled) = (Vec::new(), Vec::new());
     let is_open = |name: &&str| table.schema().get(name).is_some_and(DataType::is_string) && !read.states_type(name);
     for name in table.names().into_iter().filter(is_open) {
         let sample = table.sample(name)?;
@@ -56,10 +57,17 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
             context.note(format!("{} stays text, since a value {problem}: {remedy}", quoted(name)));
         } else if conversion.bad.rows.is_empty() {
             context.note_missing(name, conversion.missing);
+            let is_respelled = match conversion.expr.to_field(table.schema())?.dtype {
+                DataType::Boolean => sample.iter().any(|text| text.contains(char::is_uppercase)),
+                dtype => dtype.is_temporal(),
+            };
+            respelled.extend(is_respelled.then(|| (name.to_owned(), RESPELLED.to_owned())));
             converted.push(conversion.expr);
         }
     }
-    table.with_columns(converted)
+    let mut table = table.with_columns(converted)?;
+    table.traits.natives.extend(respelled);
+    Ok(table)
 }
 
 /// A number with no currency, and no plus sign or leading zero that would mark a code.

@@ -25,7 +25,7 @@ pub use spelling::texts;
 pub(crate) use spelling::{Spelling, hex};
 pub(crate) use stack::{common_type, widen, widened};
 pub(crate) use store::{Batch, Store};
-pub(crate) use traits::{Convention, FooterTotal, Traits};
+pub(crate) use traits::{Convention, FooterTotal, RESPELLED, Traits};
 
 use crate::names::{self, quoted};
 use crate::{Error, Result};

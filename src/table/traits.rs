@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::Report;
 use crate::value::{DateStyle, Mark, Number};
 
+/// Among the native types, marks a column whose text became dates or booleans that print otherwise.
+pub const RESPELLED: &str = "respelled";
+
 #[derive(Clone, Default)]
 pub struct Traits {
     /// By column. One that has none has the default.

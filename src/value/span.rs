@@ -46,7 +46,7 @@ impl FromStr for Span {
             }
         };
         parse().ok_or_else(|| {
-            "a length of time is a whole number with ms, s, m, h, d, w, mo, q or y, as in 15m".to_owned()
+            "a length of time is a whole number above 0 with ms, s, m, h, d, w, mo, q or y, as in 15m".to_owned()
         })
     }
 }

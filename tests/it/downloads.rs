@@ -63,7 +63,7 @@ fn headers_follow_a_redirect_only_within_their_origin() {
 fn a_login_page_is_no_table_and_no_header_is_shown() {
     let mock = serving(|nth, request| {
         if nth == 1 {
-            Reply::new(200, "\n<!DOCTYPE html>\n<p>Sign in")
+            Reply::new(200, "\u{feff}\n<!DOCTYPE html>\n<p>Sign in")
         } else {
             Reply::new(403, request.headers["x-pass"].clone())
         }

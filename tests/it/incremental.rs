@@ -165,3 +165,43 @@ fn check_refuses_what_would_be_wrong_on_an_increment() {
     check(&format!("from: s, steps: [join: {{ table: whole, key: id }}, dedupe: {{ key: id, keep: last }}, filter: v > 0], write: {UPSERT}")).ok();
     check("sql: select * from s join whole using (id) where v > 0").ok();
 }
+
+#[test]
+fn a_cursor_that_does_not_sort_or_has_gone_back_loses_no_row() {
+    let job = |db: &Db, cursor: &str| {
+        format!(
+            "tables: {{ t: {{ read: {{ database: '{}', table: s, incremental: {cursor} }}, steps: [select: [id, v]], write: {UPSERT} }} }}",
+            db.url
+        )
+    };
+    let (db, dir) = (
+        Db::sqlite(
+            "CREATE TABLE s (id INT, v TEXT, at TEXT);\nINSERT INTO s VALUES (1, 'a', '2024-10-27T02:50:00+02:00')",
+        ),
+        Workdir::new(),
+    );
+    dir.job(&job(&db, "at")).ok();
+    db.run("INSERT INTO s VALUES (2, 'b', '2024-10-27 02:10:00+01:00')");
+    dir.job(&job(&db, "at")).ok().says(&["1 inserted"]);
+
+    for db in
+        Db::all("odd_cursors", "CREATE TABLE s (id int, v text, f float4);\nINSERT INTO s VALUES (9, '9', 1234567)")
+    {
+        let dir = Workdir::new();
+        dir.job(&job(&db, "v")).refuses(&["as text"]);
+        dir.job(&job(&db, "f")).ok();
+        db.run("INSERT INTO s VALUES (10, '10', 1234568)");
+        dir.job(&job(&db, "f")).ok().says(&["1 inserted"]);
+        db.run("DELETE FROM s;\nINSERT INTO s VALUES (1, '1', 1), (2, '2', 2)");
+        dir.job(&job(&db, "f")).ok().says(&["has gone back", "2 inserted"]);
+    }
+}
+
+#[test]
+fn a_file_that_is_renamed_is_not_appended_again() {
+    let dir = Workdir::new().with("a.csv", "id,v\n1,a\n");
+    dir.job(&format!("tables: {{ t: {{ read: {{ path: '*.csv', incremental: true }}, write: {APPEND} }} }}")).ok();
+    std::fs::rename(dir.path("a.csv"), dir.path("b.csv")).unwrap();
+    dir.run("run job.yaml").ok();
+    holds(&dir, "1,a\n");
+}

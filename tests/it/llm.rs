@@ -88,6 +88,7 @@ fn a_reply_cannot_reach_beyond_its_cells() {
         (json!({ "row": 1, "column": "city", "value": "x", "reason": "" }), "`city`, which it may not"),
         (json!({ "row": 99, "column": "price", "value": "1", "reason": "" }), "row 99 that was not sent"),
         (json!({ "row": 1, "column": "price", "value": "cheap", "reason": "" }), "`cheap` is no decimal"),
+        (json!({ "row": 1, "column": "price", "value": "9".repeat(38), "reason": "" }), "is no decimal"),
         (json!({ "row": 1, "delete": true }), "other fields"),
     ];
     for (finding, problem) in cases {
@@ -134,7 +135,7 @@ fn a_failing_service_stops_the_run_or_gives_way_to_the_fallback() {
         [(401, "invalid_api_key", "check the key"), (402, "", "no credit"), (429, "insufficient_quota", "no credit")]
     {
         let mock = model(move |_, _| {
-            Reply::json(status, json!({ "error": { "message": "Refused sk-hunter22", "code": code } }))
+            Reply::json(status, json!({ "error": { "message": "x".repeat(290) + "sk-hunter22", "code": code } }))
         });
         ask(&input(CSV), &mock, "columns: price, action: flag, batch_rows: 1").stops(&[problem]);
         assert_eq!(mock.state().len(), 1);
@@ -161,6 +162,8 @@ fn ceilings_hold_and_what_was_paid_for_is_kept() {
     assert!(mock.state().iter().all(|body| body["max_completion_tokens"].as_u64() < Some(1000)));
     ask(&dir, &mock, options).prints(REPAIRED);
     assert_eq!(mock.state().len(), 4);
+    let cut = model(|_, _| ending(json!({ "finish_reason": "length" })));
+    ask(&dir, &cut, "columns: price, max_tokens: 900, fallback: [outliers: price]").stops(&["max_tokens: 900"]);
     ask(&dir, &mock, "columns: city, cache: in.csv").refuses(&["other than answers"]);
 }
 

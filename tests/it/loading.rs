@@ -310,3 +310,48 @@ fn mistakes_in_the_options_are_refused() {
         .refuses(&["`mode` applies to a `database`"]);
     input("n\n1\n").job("tables: { t: { read: in.csv, write: 'postgres://h/db' } }").refuses(&["database: URL"]);
 }
+
+#[test]
+fn text_is_not_spelled_anew_and_a_key_is_what_the_server_takes_it_for() {
+    for db in Db::all(
+        "spellings",
+        "CREATE TABLE t (id varchar(20) PRIMARY KEY, v int, twice int GENERATED ALWAYS AS (v * 2) STORED)",
+    ) {
+        load(&db.url, "id,v\n25/12/2024,1\n", "mode: upsert, key: id").stops(&["spelled anew", "types: {id: text}"]);
+        load(&db.url, "id,v,twice\n2024-12-25,1,2\n", "mode: upsert, key: id").ok().says(&["left out `twice`"]);
+        assert_eq!(db.rows("SELECT * FROM t"), "2024-12-25,1,2");
+    }
+    let any_case =
+        |kind: &str| format!("CREATE TABLE t (id {kind} PRIMARY KEY, v int);\nINSERT INTO t VALUES ('a', 0)");
+    let servers = [
+        Db::postgres("cases", &format!("CREATE EXTENSION citext;\n{}", any_case("citext"))),
+        Db::mysql("cases", &any_case("varchar(9)")),
+    ];
+    for db in servers.into_iter().flatten().chain([Db::sqlite(&any_case("text COLLATE NOCASE"))]) {
+        load(&db.url, "id,v\na,1\nA,2\n", "mode: upsert, key: id").stops(&[]);
+        assert_eq!(db.rows("SELECT v FROM t"), "0");
+    }
+}
+
+#[test]
+fn postgres_partitions_and_narrow_types_lose_nothing() {
+    let sql = "CREATE TABLE whole (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE part PARTITION OF whole FOR VALUES FROM (0) TO (9);
+        CREATE TABLE child (a int REFERENCES whole ON DELETE CASCADE, b int REFERENCES part ON DELETE CASCADE);
+        INSERT INTO whole VALUES (1), (2);
+        INSERT INTO child VALUES (1, NULL), (NULL, 2);
+        CREATE SEQUENCE ids;
+        CREATE TABLE t (id int DEFAULT nextval('ids'), days interval day, clock time)";
+    let Some(db) = Db::postgres("partitions", sql) else { return };
+    for table in ["whole", "part"] {
+        load(&db.url, "id\n1\n2\n", &format!("table: {table}, mode: replace")).ok();
+        ["id\n1\n", "id\n2\n"]
+            .iter()
+            .for_each(|csv| drop(load(&db.url, csv, &format!("table: {table}, mode: replace")).stops(&["orphan"])));
+    }
+    assert_eq!(db.rows("SELECT count(*) FROM child"), "2");
+    load(&db.url, "days\n1 day 05:00\n", "").stops(&["does not fit interval day"]);
+    load(&db.url, "clock\n10:00:00+02\n", "").stops(&["does not fit time"]);
+    load(&db.url, "id\n7\n", "").ok();
+    assert_eq!(db.rows("SELECT nextval('ids')"), "8");
+}

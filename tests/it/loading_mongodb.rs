@@ -82,3 +82,21 @@ fn awkward_types_make_the_round_trip() {
         dir.run(&format!("convert t.csv {url} --mode upsert --to-key _id")).ok().says(&["2 unchanged"]);
     }
 }
+
+#[test]
+fn a_key_takes_the_type_that_the_collection_has() {
+    let Some(db) = Mongo::standalone("key_types") else { return };
+    load(&db.url, "id\n101\n", "key: id").ok();
+    load(&db.url, "id\n101\nA7\n", "mode: upsert, key: id").stops(&["line 3", "`A7` does not fit"]);
+    load(&db.url, "id\nA7\n101\n", "mode: replace").ok();
+    load(&db.url, "id\n101\n", "mode: upsert, key: id").ok().says(&["1 unchanged"]);
+    db.collection("t").insert_many([doc! { "id": 5, "a": null }, doc! { "id": 6, "a": { "b": 1 } }]).run().unwrap();
+    load(&db.url, "id\n5\n", "mode: upsert, key: id").stops(&["several types"]);
+    assert!(
+        Workdir::new()
+            .run(&format!("convert {} - --from-table t --columns a", db.url))
+            .ok()
+            .stdout
+            .starts_with("a.b\n")
+    );
+}

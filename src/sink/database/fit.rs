@@ -8,15 +8,14 @@ use regex::Regex;
 
 use super::load::{Load, check_key};
 use crate::database::mongodb::decimal;
-use crate::database::{Cell, Cells, Kind, Server};
+use crate::database::{Cell, Cells, Kind, MICROS_PER_DAY, Server};
 use crate::names::{find, quoted, unknown};
-use crate::table::column;
-use crate::value::{Conversion, Number, POWERS_OF_TEN, decimal_type, nanos_per_tick, scale_of};
+use crate::table::{RESPELLED, column};
+use crate::value::{Conversion, Number, POWERS_OF_TEN, decimal_type, nanos_per_tick, scale_of, type_name};
 use crate::{BadValues, ColumnType, Error, Result, Table};
 
 /// The days since 1970 of the years 1 to 9999.
 const USUAL_DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// A string, or else a number.
 static JSON_TOKEN: LazyLock<Regex> =
@@ -48,6 +47,8 @@ pub(super) enum Slot {
     OneOf(Vec<String>),
     /// Text that the server reads itself, and whose numbers it rounds to this many places.
     Rounded(usize),
+    /// A time of day, whose offset the server would drop.
+    Clock(usize),
     /// JSON whose numbers the server keeps as 64-bit integers or doubles.
     BinaryJson,
     /// Text that the server turns into a number if it can.
@@ -111,6 +112,9 @@ impl Slot {
             (Self::Rounded(places), Cell::Text(text)) => text.split('.').skip(1).all(|fraction| {
                 fraction.bytes().take_while(u8::is_ascii_digit).skip(*places).all(|digit| digit == b'0')
             }),
+            (Self::Clock(places), Cell::Text(text)) => {
+                !text.contains(['+', '-', 'Z', 'z']) && Self::Rounded(*places).holds(cell)
+            }
             (Self::BinaryJson, Cell::Text(text)) => {
                 JSON_TOKEN.find_iter(text).map(|token| token.as_str()).all(|token| {
                     token.starts_with('"')
@@ -158,13 +162,21 @@ pub(super) struct Field {
     /// Its type, as the server writes it.
     pub declared: String,
     pub is_required: bool,
+    /// The server works its values out from other columns.
+    pub is_computed: bool,
     /// How a value that arrives as text gets this type, where the server needs to be told.
     pub cast: String,
 }
 
 impl Field {
     pub fn new(name: &str, declared: &str, is_required: bool) -> Self {
-        Self { name: name.to_owned(), declared: declared.to_owned(), is_required, cast: String::new() }
+        Self {
+            name: name.to_owned(),
+            declared: declared.to_owned(),
+            is_required,
+            is_computed: false,
+            cast: String::new(),
+        }
     }
 }
 
@@ -175,12 +187,14 @@ pub(super) struct Fitted {
     /// For each of its columns.
     pub fields: Vec<Field>,
     pub slots: Vec<Slot>,
+    /// The load's columns that are left out, since the server computes them.
+    pub computed: Vec<String>,
 }
 
 impl Fitted {
     /// `slot` tells what a field holds, given the kind that is to go into it.
     pub fn new(load: &Load, server: Server, all: &[Field], slot: impl Fn(&Field, Kind) -> Slot) -> Result<Self> {
-        let (mut fields, mut slots) = (Vec::<Field>::new(), Vec::new());
+        let (mut fields, mut slots, mut kept, mut computed) = (Vec::<Field>::new(), Vec::new(), Vec::new(), Vec::new());
         let names: Vec<_> = all.iter().map(|field| field.name.as_str()).collect();
         for (name, kind) in load.kinds() {
             let found = find(&names, name)?.filter(|found| fields.iter().all(|taken| taken.name != *found));
@@ -190,10 +204,15 @@ impl Fitted {
                 Error::data(format!("the table {} has no column {}", quoted(&load.name), quoted(name)))
                     .remedy(format!("add it there, or `drop` or `rename` it in a step ({hint})"))
             })?;
+            if field.is_computed && !load.key.iter().any(|key| key == name) {
+                computed.push(name.to_owned());
+                continue;
+            }
+            kept.push(name);
             slots.push(slot(field, kind));
             fields.push(field.clone());
         }
-        let columns = load.table.names().into_iter().zip(&fields).zip(&slots);
+        let columns = kept.iter().copied().zip(&fields).zip(&slots);
         let columns: Vec<_> = columns.map(|((name, field), slot)| Fitting { load, name, field, slot }).collect();
         let stop =
             |bad: Vec<Result<BadValues>>| BadValues::stop(&bad.into_iter().collect::<Result<Vec<_>>>()?, &load.table);
@@ -213,7 +232,7 @@ impl Fitted {
         if has_new_key {
             check_key(&table, &load.key)?;
         }
-        Ok(Self { table, fields, slots })
+        Ok(Self { table: if computed.is_empty() { table } else { table.select(&kept)? }, fields, slots, computed })
     }
 
     /// The field of one of the load's columns.
@@ -267,6 +286,18 @@ impl Fitting<'_> {
         let target = match (own, wanted) {
             _ if own == wanted => return Ok((None, self.bad(None))),
             (Date | Datetime | Instant, Datetime | Instant) => return Ok((None, self.bad(None))),
+            (_, Text) if self.load.native(name, RESPELLED).is_some() => {
+                let problem = format!(
+                    "{} was read as {}, and so would be spelled anew in the {} of {}",
+                    quoted(name),
+                    type_name(&own.dtype()),
+                    self.field.declared,
+                    quoted(&self.load.name)
+                );
+                return Err(Error::data(problem).remedy(format!(
+                    "keep it as written with `types: {{{name}: text}}` in `read`, or `cast` it to text for the ISO form"
+                )));
+            }
             (_, Text) => return Ok((Some(table.as_written(name)), self.bad(None))),
             (_, Bytes) => return Ok((Some(as_bytes(table.as_written(name))), self.bad(None))),
             (Boolean, Integer | Decimal | Float) | (Integer, Decimal) => {

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Mode;
+use super::fit::{Field, Fitted};
 use crate::context::rows_where;
 use crate::database::Kind;
 use crate::format::cache_folder;
-use crate::names::{counted, listed, quoted};
+use crate::names::{as_strs, counted, listed, quoted};
 use crate::sink::Write;
 use crate::table::{collect, column};
 use crate::value::{Conversion, decimal_type};
@@ -137,6 +138,24 @@ impl Load {
         }
     }
 
+    /// Says where the table will not be all that the rows have, or the other way round.
+    pub(super) fn note_columns(&mut self, rows: &Fitted, all: &[Field], has_rows: bool) {
+        let others = all.iter().filter(|field| !field.is_computed && !rows.names().contains(&field.name.as_str()));
+        let others: Vec<_> =
+            others.map(|field| field.name.as_str()).filter(|_| has_rows && self.mode == Mode::Upsert).collect();
+        let computed = as_strs(&rows.computed);
+        self.notes
+            .extend((!others.is_empty()).then(|| format!("the rows lack {}, which stayed as it was", listed(&others))));
+        self.notes.extend(
+            (!computed.is_empty()).then(|| format!("left out {}, which the database computes", listed(&computed))),
+        );
+        if self.is_partial && !has_rows {
+            self.notes.push(
+                "the table was empty, and this run has only the new rows; delete the state file for all".to_owned(),
+            );
+        }
+    }
+
     pub(super) fn note_repeat(&mut self) {
         self.changes.unchanged = self.table.rows();
         self.notes
@@ -196,7 +215,7 @@ pub(super) fn check_key(table: &Table, key: &[String]) -> Result<()> {
     if distinct.columns()[0].idx()?.get(0) == Some(table.rows() as IdxSize) {
         return Ok(());
     }
-    let problem = format!("repeats the key {} of an earlier row", listed(&crate::names::as_strs(key)));
+    let problem = format!("repeats the key {} of an earlier row", listed(&as_strs(key)));
     bad(
         first,
         as_struct(keys).is_first_distinct().not(),

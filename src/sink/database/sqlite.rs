@@ -112,8 +112,11 @@ impl sql::Session for Session {
                     .remedy("name a table, not a view or an index"));
             }
         }
-        let fields = self.query("SELECT name, type, \"notnull\" FROM pragma_table_info(?)", &[table])?;
-        let fields = fields.iter().map(|row| Field::new(&row[0], &row[1], row[2] == "1")).collect();
+        let fields = self.query("SELECT name, type, \"notnull\", hidden FROM pragma_table_xinfo(?)", &[table])?;
+        let fields = fields
+            .iter()
+            .map(|row| Field { is_computed: row[3] != "0", ..Field::new(&row[0], &row[1], row[2] == "1") })
+            .collect();
         Ok(Some(Shape { id: id(table), fields, uniques: grouped(self.query(UNIQUES, &[table])?) }))
     }
 

@@ -25,7 +25,15 @@ impl Bound {
     }
 
     /// A mark in the future would hide every change until then. A day allows for clocks in any zone.
-    pub fn check_cursor(cursor: &str, latest: &str) -> Result<()> {
+    pub fn check_cursor(cursor: &str, latest: &str, is_text: bool) -> Result<()> {
+        if is_text && Self::parse(latest).is_some() {
+            return Err(Error::job(format!(
+                "the cursor {} holds {latest} as text, which does not sort as times and numbers do",
+                quoted(cursor)
+            ))
+            .remedy("convert it in the `query` or the `pipeline`")
+            .about(cursor));
+        }
         let tomorrow = to_nanos((Utc::now() + TimeDelta::days(1)).naive_utc());
         if matches!(Self::parse(latest), Some(Self::Time(nanos, _)) if nanos > tomorrow) || latest == "infinity" {
             return Err(Error::data(format!("the cursor {} reaches {latest}, which is in the future", quoted(cursor)))

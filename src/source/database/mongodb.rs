@@ -68,6 +68,13 @@ pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<
             _ => Table::stack(&[table, columns.select(&lacking)?])?,
         };
     }
+    // A field that is null in some documents and has fields of its own in others is only those.
+    let is_parent = |name: &&str| {
+        table.names().iter().any(|other| other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.')))
+    };
+    let is_blank = |name: &&str| table.null_count(name).is_ok_and(|nulls| nulls == table.rows());
+    let blanks: Vec<_> = table.names().into_iter().filter(is_blank).filter(is_parent).collect();
+    let table = if blanks.is_empty() { table } else { table.clone().without(&blanks)? };
     if read.columns.is_empty() {
         return Ok(table);
     }
@@ -130,23 +137,32 @@ impl Reader<'_> {
             doc! { "$limit": 1 },
             doc! { "$project": { "mark": format!("${cursor}") } },
         ];
-        let mut latest = None;
         self.each(stages.iter().cloned().chain(last), |document| {
             let mark =
                 Document::try_from(document).map_err(unreadable)?.remove("mark").filter(|mark| *mark != Bson::Null);
             let mark = mark.ok_or_else(|| {
                 unknown("field", cursor, &[]).remedy("name one that the documents have, in its letter case")
             })?;
-            Bound::check_cursor(cursor, json(mark.clone()).as_str().unwrap_or_default())?;
+            Bound::check_cursor(cursor, json(mark.clone()).as_str().unwrap_or_default(), mark.as_str().is_some())?;
             incremental.look_back.iter().try_for_each(|look_back| earlier(&mark, look_back).map(drop))?;
-            latest = Some(serde_json::to_string(&mark).map_err(unreadable)?);
+            self.context.move_cursor(serde_json::to_string(&mark).map_err(unreadable)?);
             Ok(())
         })?;
-        self.context.move_cursor(latest);
+
         let Some(mark) = &since.last.cursor else { return Ok(None) };
         let mark: Bson = serde_json::from_str(mark).map_err(unreadable)?;
+        let (mut is_reached, reaching) =
+            (false, [doc! { "$match": { cursor: { "$gte": &mark } } }, doc! { "$limit": 1 }]);
+        self.each(stages.iter().cloned().chain(reaching), |_| {
+            is_reached = true;
+            Ok(())
+        })?;
+        if !is_reached {
+            self.context.note_cursor(cursor, None);
+            return Ok(None);
+        }
         let start = incremental.look_back.as_ref().map_or(Ok(mark.clone()), |look_back| earlier(&mark, look_back))?;
-        self.context.note(format!("read from {} = {} on", quoted(cursor), json(start.clone())));
+        self.context.note_cursor(cursor, Some(json(start.clone()).to_string().trim_matches('"')));
         Ok(Some(doc! { "$match": { cursor: { "$not": { "$lt": start } } } }))
     }
 }
@@ -161,7 +177,7 @@ fn earlier(mark: &Bson, look_back: &str) -> Result<Bson> {
             let seconds = (id.timestamp().timestamp_millis() - millis).max(0) / 1000;
             mongodb::bson::oid::ObjectId::from_parts(seconds as u32, [0; 5], [0; 3]).into()
         }
-        (Bson::String(text), _) => Bound::back(text, look_back)?.to_string().into(),
+
         (other, _) => match Bound::back(json(other.clone()).to_string().trim_matches('"'), look_back)? {
             Bound::Number(Number { digits, places: 0 }) => (digits as i64).into(),
             bound => bound.to_string().parse::<f64>().map_err(unreadable)?.into(),

@@ -96,9 +96,11 @@ impl<R: Reader> Selection<R> {
     }
 
     /// The least or the greatest value, by the server's own order.
-    fn end(&mut self, column: &str, direction: &str) -> Result<Option<(String, bool)>> {
-        let query =
-            format!("SELECT {column} FROM {} WHERE {column} IS NOT NULL ORDER BY 1 {direction} LIMIT 1", self.from);
+    fn end(&mut self, column: &str, order: &str, direction: &str) -> Result<Option<(String, bool)>> {
+        let query = format!(
+            "SELECT {column} FROM {} WHERE {order} IS NOT NULL ORDER BY {order} {direction} LIMIT 1",
+            self.from
+        );
         self.reader.first_value(&query)
     }
 
@@ -108,21 +110,39 @@ impl<R: Reader> Selection<R> {
 
     /// The condition on the rows that are new. The next mark is taken first, so that no row can slip in behind it.
     fn since(&mut self, cursor: &str, read: &Read, context: &Context) -> Result<Option<String>> {
-        let column = R::SERVER.quote(&self.heading(cursor)?.name);
+        let Heading { name, kind, .. } = self.heading(cursor)?.clone();
+        // MySQL prints only six digits of a FLOAT.
+        let column = R::SERVER.quote(&name)
+            + if R::SERVER == Server::MySql && kind == Some(Kind::Float) { " + 0e0" } else { "" };
         let Some(since) = context.since else { return Ok(None) };
-        let latest = self.end(&column, "DESC")?;
-        let look_back = read.increments().and_then(|incremental| incremental.look_back.as_deref());
-        if let Some((latest, _)) = &latest {
-            look_back.map(|look_back| Bound::back(latest, look_back)).transpose()?;
-            Bound::check_cursor(cursor, latest)?;
+        let mut latest = self.end(&column, &column, "DESC")?;
+        // SQLite's times are text, in spellings that do not sort.
+        let is_time =
+            |(text, is_number): &(String, bool)| !is_number && matches!(Bound::parse(text), Some(Bound::Time(..)));
+        let by_time = R::SERVER == Server::Sqlite && latest.as_ref().is_some_and(is_time);
+        let ordered = |value: &str| if by_time { format!("julianday({value})") } else { value.to_owned() };
+        if by_time {
+            latest = self.end(&column, &ordered(&column), "DESC")?;
         }
-        let is_number = latest.as_ref().is_some_and(|(_, is_number)| *is_number);
-        context.move_cursor(latest.map(|(latest, _)| latest));
+        let Some((latest, is_number)) = latest else { return Ok(None) };
+        let is_text = if R::SERVER == Server::Sqlite { !is_number && !by_time } else { kind == Some(Kind::Text) };
+        Bound::check_cursor(cursor, &latest, is_text)?;
+        let look_back = read.increments().and_then(|incremental| incremental.look_back.as_deref());
+        let earlier = |mark: &str| {
+            look_back.map_or(Ok(mark.to_owned()), |back| Bound::back(mark, back).map(|start| start.to_string()))
+        };
+        earlier(&latest)?;
+        context.move_cursor(latest);
+
         let Some(mark) = &since.last.cursor else { return Ok(None) };
-        let start = look_back
-            .map_or(Ok(mark.clone()), |look_back| Bound::back(mark, look_back).map(|start| start.to_string()))?;
-        context.note(format!("read from {} = {start} on", quoted(cursor)));
-        Ok(Some(format!("{column} >= {} OR {column} IS NULL", Self::literal(&start, is_number))))
+        let reaches = |value: &str| format!("{} >= {}", ordered(&column), ordered(&Self::literal(value, is_number)));
+        if self.reader.first_value(&format!("SELECT 1 FROM {} WHERE {} LIMIT 1", self.from, reaches(mark)))?.is_none() {
+            context.note_cursor(cursor, None);
+            return Ok(None);
+        }
+        let start = earlier(mark)?;
+        context.note_cursor(cursor, Some(&start));
+        Ok(Some(format!("{} OR {} IS NULL", reaches(&start), ordered(&column))))
     }
 
     /// Conditions that every row meets exactly one of: the first and the last are open, and the last has the nulls.
@@ -138,7 +158,8 @@ impl<R: Reader> Selection<R> {
             return Err(unsuited(&format!("cannot go by {}", quoted(&heading.name))));
         }
         let column = R::SERVER.quote(&heading.name);
-        let [first, last] = [self.end(&column, "ASC")?, self.end(&column, "DESC")?].map(|end| Bound::parse(&end?.0));
+        let [first, last] =
+            [self.end(&column, &column, "ASC")?, self.end(&column, &column, "DESC")?].map(|end| Bound::parse(&end?.0));
         let cuts = first.zip(last).and_then(|(first, last)| first.cuts(last, count)).unwrap_or_default();
         let cuts: Vec<_> = cuts.iter().map(|cut| Self::literal(&cut.to_string(), !is_time)).collect();
         let range = |nth: usize| match (cuts.get(nth.wrapping_sub(1)), cuts.get(nth)) {

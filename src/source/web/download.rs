@@ -14,7 +14,7 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
 use crate::format::{Compression, cache_folder, private_name};
-use crate::http::{self, Fault, Reply, Service};
+use crate::http::{self, Fault, Service};
 use crate::source::files::Listed;
 use crate::source::input::most_bytes;
 use crate::table::hex;
@@ -98,7 +98,11 @@ impl Cached {
 /// Unpacks it to the end, or to where reading it would be refused.
 fn unpacked_size(path: &Path) -> io::Result<Option<u64>> {
     let mut packed = BufReader::with_capacity(1 << 16, File::open(path)?);
-    let Some(compression) = Compression::starting(io::BufRead::fill_buf(&mut packed)?) else { return Ok(None) };
+    let start = io::BufRead::fill_buf(&mut packed)?;
+    if start.starts_with(b"PK\x03\x04") {
+        return zip::ZipArchive::new(packed).map(|_| None).map_err(io::Error::from);
+    }
+    let Some(compression) = Compression::starting(start) else { return Ok(None) };
     let mut bytes =
         BufReader::with_capacity(1 << 18, compression.reader(packed)?.take(most_bytes(path.metadata()?.len())));
     io::copy(&mut bytes, &mut io::sink()).map(Some)
@@ -134,9 +138,10 @@ pub(in crate::source) fn fetch(
     service.retry(|| {
         let given = headers.iter().map(|(name, value)| (name.as_str(), value.expose()));
         let all = given.chain(version.lines().filter_map(|line| line.split_once(": ")));
-        let request = all.fold(service.request(Method::GET, &url), |request: RequestBuilder, (name, value)| {
-            request.header(name, value)
-        });
+        let request = all.fold(
+            service.request(Method::GET, &url).header("accept-encoding", "identity"),
+            |request: RequestBuilder, (name, value)| request.header(name, value),
+        );
         let response = service.send(request)?;
         match response.status() {
             StatusCode::NOT_MODIFIED if !version.is_empty() => {
@@ -144,7 +149,7 @@ pub(in crate::source) fn fetch(
                 return Ok(());
             }
             StatusCode::OK => {}
-            _ => return Err(service.fault(&Reply::read(response)?, "check the address and `headers`")),
+            _ => return Err(service.fault(&service.read(response)?, "check the address and `headers`")),
         }
         let condition = |(theirs, ours)| Some(format!("{ours}: {}\n", response.headers().get(theirs)?.to_str().ok()?));
         let version = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)]
@@ -156,7 +161,7 @@ pub(in crate::source) fn fetch(
             let own = File::open(path)
                 .and_then(|file| file.take(64).read_to_end(&mut start))
                 .and_then(|_| checksum.map_or(Ok(None), |checksum| checksum.differs_for(path)));
-            let start = String::from_utf8_lossy(&start).trim_start().to_lowercase();
+            let start = String::from_utf8_lossy(&start).trim_start_matches('\u{feff}').trim_start().to_lowercase();
             if start.starts_with("<!doctype html") || start.starts_with("<html") {
                 let problem = Error::data(format!("{name} gives a web page, not a file of data"));
                 return Err(problem

@@ -24,7 +24,9 @@ impl FromStr for Moment {
         let at = || Some(Self::At(Cell::iso_time(text)?.resolve(None)?.and_utc()));
         let ago =
             || Some(Self::Ago(TimeDelta::nanoseconds(text.trim_end_matches(" ago").parse::<Span>().ok()?.nanos()?)));
-        at().or_else(ago).ok_or_else(|| "write 2024-01-31, 2024-01-31T10:00:00Z, or a time ago such as 7d".to_owned())
+        at().or_else(ago).ok_or_else(|| {
+            "write 2024-01-31, 2024-01-31T10:00:00Z, or a time ago in minutes to weeks, such as 7d".to_owned()
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use super::Moment;
 use super::download::Cached;
 use crate::database::Kind;
 use crate::format::private_name;
-use crate::http::{self, Fault, Reply, Service};
+use crate::http::{self, Fault, Service};
 use crate::names::{counted, listed, quoted};
 use crate::source::files::Listed;
 use crate::source::input::Input;
@@ -35,6 +35,9 @@ const SETTLED_DAYS: i64 = 3;
 const FIRST_COLUMNS: &str = "exchange symbol timestamp local_timestamp";
 const TEXTS: [&str; 6] = ["exchange", "symbol", "id", "side", "type", "underlying_index"];
 const TIMES: [&str; 4] = ["timestamp", "local_timestamp", "funding_timestamp", "expiration"];
+
+/// Computed in floating point, and often too small for a decimal.
+const GREEKS: [&str; 5] = ["delta", "gamma", "vega", "theta", "rho"];
 
 /// With the further columns that a range of empty days gets.
 const DATA_TYPES: [(&str, &str); 9] = [
@@ -85,6 +88,7 @@ fn kind(name: &str) -> Kind {
         "is_snapshot" => Kind::Boolean,
         _ if TEXTS.contains(&name) => Kind::Text,
         _ if TIMES.contains(&name) => Kind::Instant,
+        _ if GREEKS.contains(&name) || name.ends_with("_iv") => Kind::Float,
         _ => Kind::Decimal,
     }
 }
@@ -117,7 +121,7 @@ impl Tardis {
         .map(drop)
     }
 
-    pub(in crate::source) fn read(&self, context: &Context) -> Result<Table> {
+    pub(in crate::source) fn read(&self, read: &Read, context: &Context) -> Result<Table> {
         let service = Service::new("Tardis", Duration::ZERO, &self.api_key)?;
         let base = http::address(self.base_url.as_deref().unwrap_or(DATASETS))?;
         let mut days = self.days(&service)?;
@@ -147,7 +151,7 @@ impl Tardis {
             counted(fetched, "file"),
             days.len() - fetched
         ));
-        if files.is_empty() { self.empty_table(context) } else { ticks(&files, &dates, context) }
+        if files.is_empty() { self.empty_table(context) } else { ticks(&files, &dates, read, context) }
     }
 
     fn days(&self, service: &Service) -> Result<Vec<Day>> {
@@ -205,7 +209,7 @@ impl Tardis {
         if response.status() != StatusCode::OK {
             return Err(
                 match service
-                    .fault(&Reply::read(response)?, "check the exchange, the symbol, and that the key covers this day")
+                    .fault(&service.read(response)?, "check the exchange, the symbol, and that the key covers this day")
                 {
                     Fault::Lasting(error) if self.api_key.is_none() && error.message().contains("401") => error
                         .remedy("set `api_key`; only the first day of each month is free")
@@ -232,8 +236,8 @@ impl Tardis {
 }
 
 /// Each column has one type, whatever a day's values look like. `dates` has each file's day.
-fn ticks(files: &[Input], dates: &HashMap<String, i32>, context: &Context) -> Result<Table> {
-    let types = TEXTS.iter().map(|&name| (name.to_owned(), ColumnType::Text)).collect();
+fn ticks(files: &[Input], dates: &HashMap<String, i32>, stated: &Read, context: &Context) -> Result<Table> {
+    let types = TEXTS.iter().map(|&name| (name.to_owned(), ColumnType::Text)).chain(stated.types.clone()).collect();
     let read = Read {
         types,
         header: Some(Header::Line(1)),
@@ -249,6 +253,8 @@ fn ticks(files: &[Input], dates: &HashMap<String, i32>, context: &Context) -> Re
     }
     let stray = |name| {
         let target = match (kind(name), Kind::of(table.dtype(name).ok()?)) {
+            _ if stated.states_type(name) => return None,
+            (Kind::Float, Kind::Text | Kind::Decimal) => ColumnType::Float,
             (Kind::Decimal, Kind::Text | Kind::Float) => ColumnType::Decimal,
             (Kind::Instant, Kind::Text | Kind::Decimal) => ColumnType::Integer,
             (Kind::Boolean, Kind::Text) => ColumnType::Boolean,
@@ -256,7 +262,9 @@ fn ticks(files: &[Input], dates: &HashMap<String, i32>, context: &Context) -> Re
         };
         Some((name, target))
     };
-    let table = Cast::convert(&table, table.names().into_iter().filter_map(stray).collect(), context)?;
+    // Where values do not fit beside each other, no one of them is at fault, so none is rejected.
+    let table = Cast::convert(&table, table.names().into_iter().filter_map(stray).collect(), &context.quiet())
+        .map_err(|error| error.remedy("give the column another type in `types`, such as float"))?;
     let days: Vec<_> =
         table.origins().iter().map(|origin| dates.get(&origin.file).copied().unwrap_or_default()).collect();
     let names: Vec<_> = table.names().into_iter().map(str::to_owned).collect();

@@ -7,8 +7,8 @@ use super::{Ask, Llm};
 use crate::context::Change;
 use crate::database::{Builder, Cell, Kind};
 use crate::names::{counted, printable};
+use crate::step::flag;
 use crate::step::outliers::FLAG;
-use crate::step::{ensure, flag};
 use crate::table::{common_type, widen, widened};
 use crate::{Context, Result, Table};
 
@@ -76,8 +76,16 @@ pub fn without_findings(action: Ask, table: Table) -> Result<Table> {
 
 fn with_verdicts(action: Ask, table: Table, found: &[(usize, &Finding)]) -> Result<Table> {
     let texts = |name: &str, text: fn(&Finding) -> Option<String>| {
-        ensure(table.any_column(name).is_err(), name, "is already a column", "rename it first")?;
-        let mut cells = vec![None; table.rows()];
+        // The reasons for an earlier step's flags stay.
+        let mut cells = match table.any_column(name) {
+            Ok(name) => table
+                .evaluate_by_row(table.as_written(name))?
+                .str()?
+                .iter()
+                .map(|text| text.map(str::to_owned))
+                .collect(),
+            Err(_) => vec![None; table.rows()],
+        };
         found.iter().for_each(|(row, finding)| cells[*row] = text(finding));
         Ok::<_, crate::Error>(Column::new(name.into(), cells))
     };

@@ -80,7 +80,11 @@ impl<'a> Chat<'a> {
     fn ask(&self, records: &[&Record], answers: &Mutex<&mut Answers>) -> Result<(), Failure> {
         let choice = self.complete(&self.task.message(records))?;
         match (self.findings(&choice, records.len()), records) {
-            (Ok(findings), _) => {
+            (Ok(mut findings), _) => {
+                findings
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|finding| finding.reason = self.service.conceal(&finding.reason));
                 answers.lock().unwrap_or_else(PoisonError::into_inner).add(records, findings).map_err(Failure::Own)
             }
             (Err(problem), [only]) => Err(Failure::Record((*only).clone(), self.service.conceal(&problem))),
@@ -95,7 +99,7 @@ impl<'a> Chat<'a> {
         ) {
             (_, Some(refusal)) => Err(format!("refuses the row: {}", printable(refusal, 200))),
             (Some("content_filter"), _) => Err("refuses the row, by its content filter".to_owned()),
-            (Some("length"), _) => Err("was cut off, by `reply_tokens` or `max_tokens`".to_owned()),
+            (Some("length"), _) => Err("was cut off; raise `reply_tokens`".to_owned()),
             _ => {
                 let content = choice["message"]["content"].as_str().unwrap_or_default();
                 self.task
@@ -127,7 +131,21 @@ impl<'a> Chat<'a> {
         tokens.reserved -= sent_tokens + reply_tokens;
         tokens.used += reply.as_ref().map_or(0, |reply| stated(reply).unwrap_or_else(|| guessed(reply)));
         self.released.notify_all();
-        reply.map(|mut reply| reply["choices"][0].take()).map_err(Failure::Service)
+        let choice = reply.map_err(Failure::Service)?["choices"][0].take();
+        if choice["finish_reason"] == "length" && reply_tokens < self.llm.reply_tokens {
+            return Err(self.at_ceiling(tokens.used));
+        }
+        Ok(choice)
+    }
+
+    fn at_ceiling(&self, used: usize) -> Failure {
+        let problem = format!(
+            "the answers would pass `max_tokens: {}`, of which {used} are used",
+            self.llm.max_tokens.unwrap_or_default()
+        );
+        Failure::Own(
+            Error::data(problem).remedy("raise it, or run again: the answers so far are kept").about("max_tokens"),
+        )
     }
 
     /// Returns how long the reply may be. Near the ceiling, requests go one by one.
@@ -142,13 +160,7 @@ impl<'a> Chat<'a> {
             .unwrap_or_else(PoisonError::into_inner);
         let granted = room(&tokens).min(wanted);
         if granted == 0 {
-            let problem = Error::data(format!(
-                "the next request could pass `max_tokens: {ceiling}`, of which {} are used",
-                tokens.used
-            ));
-            return Err(Failure::Own(
-                problem.remedy("raise it, or run again: the answers so far are kept").about("max_tokens"),
-            ));
+            return Err(self.at_ceiling(tokens.used));
         }
         tokens.reserved += sent_tokens + granted;
         Ok(granted)

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Ask, Llm};
-use crate::database::{Cell, Kind};
+use crate::database::{Cell, Kind, MICROS_PER_DAY};
 use crate::names::{printable, quoted};
 use crate::step::ensure;
 use crate::value::type_name;
@@ -43,6 +43,13 @@ impl Task {
             false => vec![name.clone()],
         };
         let sent = table.columns(&llm.columns.iter().flat_map(both_sides).collect::<Vec<_>>())?;
+        let is_free = |name: &str| table.any_column(name).is_err();
+        ensure(
+            llm.action != Ask::Review || is_free("model_opinion") && is_free("model_reason"),
+            "model_opinion",
+            "is already a column",
+            "rename it and `model_reason` first",
+        )?;
         let mut open = Vec::new();
         for name in if llm.change.is_empty() { sent.clone() } else { table.columns(&llm.change)? }
             .into_iter()
@@ -139,7 +146,7 @@ impl Task {
                     return Err("it gives no opinion".to_owned());
                 }
                 (Ask::Repair, _, None) => return Err(format!("it changes {}, which it may not", quoted(column))),
-                (Ask::Repair, Some(value), Some(kind)) if cell(value, kind).is_none() => {
+                (Ask::Repair, Some(value), Some(kind)) if !cell(value, kind).is_some_and(is_usual) => {
                     return Err(format!("{} is no {} for {}", quoted(value), type_name(&kind.dtype()), quoted(column)));
                 }
                 _ => {}
@@ -147,6 +154,11 @@ impl Task {
         }
         Ok(())
     }
+}
+
+/// A longer decimal might not fit beside the column's others.
+fn is_usual(cell: Cell) -> bool {
+    !matches!(cell, Cell::Decimal(number) if number.whole_digits() > 20 || number.places > 18)
 }
 
 /// As strict mode wants one.
@@ -158,7 +170,11 @@ fn object(properties: Map<String, Value>) -> Value {
 pub fn cell(text: &str, kind: Kind) -> Option<Cell<'_>> {
     let cell = match (Cell::parse(text, kind)?, kind) {
         (_, Kind::Boolean) => Cell::Boolean(text.to_lowercase().parse().ok()?),
-        (Cell::Date(days), Kind::Datetime) => Cell::Datetime(i64::from(days) * 86_400_000_000),
+        (Cell::Decimal(number), Kind::Integer) => {
+            Cell::Integer(Some(number.trimmed()).filter(|whole| whole.places == 0)?.digits.try_into().ok()?)
+        }
+        (Cell::Date(days), Kind::Datetime) => Cell::Datetime(i64::from(days) * MICROS_PER_DAY),
+        (Cell::Date(days), Kind::Instant) => Cell::Instant(i64::from(days) * MICROS_PER_DAY),
         (Cell::Datetime(micros), Kind::Instant) => Cell::Instant(micros),
         (cell, _) => cell,
     };

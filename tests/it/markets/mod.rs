@@ -83,6 +83,22 @@ fn incremental_ticks_are_the_days_not_yet_read() {
     assert_eq!(["2024-01-02", "2024-01-04", "2024-01-04"].map(|to| run(to).lines().count() - 1), [2, 1, 0]);
 }
 
+#[test]
+fn amounts_that_no_decimal_holds_together_can_be_floats() {
+    let (mock, dir) = (start(), Workdir::new());
+    mock.state().days.insert(
+        "01/BTC-PERPETUAL.csv.gz".to_owned(),
+        "d,B,1,1,,buy,1,5.551115123125783e-17\nd,B,1,1,,buy,1,25000000\n".to_owned(),
+    );
+    ticks(&dir, &mock, "from: 2024-01-01, to: 2024-01-02", "").stops(&["`amount`", "`types`"]);
+    assert!(
+        ticks(&dir, &mock, "from: 2024-01-01, to: 2024-01-02", "types: { amount: float }")
+            .ok()
+            .stdout
+            .contains("5.551115123125783e-17")
+    );
+}
+
 fn time(seconds: i64) -> String {
     DateTime::from_timestamp(seconds, 0).unwrap().to_rfc3339()
 }
@@ -182,6 +198,8 @@ fn incremental_candles_start_at_each_series_last() {
         ["BTC", "ETH"].map(|asset| rows.matches(asset).count())
     };
     assert_eq!([run("BTC/USDT", "2024-01-02"), run("BTC/USDT, ETH/USDT", "2024-01-03")], [[24, 0], [25, 48]]);
+    let options = "exchanges: binance, symbols: BTC/USDT, from: 2024-01-01, to: 2024-01-03";
+    assert_eq!(candles(&dir, &mock, options, "incremental: { look_back: 9d }").ok().stdout.matches("BTC").count(), 48);
 }
 
 #[test]

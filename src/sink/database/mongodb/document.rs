@@ -7,9 +7,9 @@ use mongodb::bson::{Binary, Bson, DateTime, Document, Uuid};
 use crate::database::mongodb::{JSON, OBJECT_ID, UUID, decimal, number};
 use crate::database::{Cell, Kind, Server, each_row};
 use crate::names::quoted;
-use crate::sink::database::Load;
 use crate::sink::database::fit::{Field, Fitted, Slot};
 use crate::sink::database::load::NESTED;
+use crate::sink::database::{Load, Mode};
 use crate::value::Number;
 use crate::{Error, Result, Table};
 
@@ -44,13 +44,8 @@ impl Documents {
         let declared = |kind| match kind {
             Kind::Decimal => "a Decimal128's 34 digits",
             Kind::Date | Kind::Datetime | Kind::Instant => "a date's milliseconds",
-            _ => "a field",
-        };
-        let fields: Vec<_> = load.kinds().map(|(name, kind)| Field::new(name, declared(kind), false)).collect();
-        let slot = |_: &Field, own| match own {
-            Kind::Decimal => Slot::Decimal128,
-            Kind::Date | Kind::Datetime | Kind::Instant => Slot::Time { kind: Kind::Instant, places: 3 },
-            own => Slot::Any(own),
+            Kind::Integer => "the whole numbers",
+            _ => "the strings",
         };
         let column = |name: &str| {
             // A heading such as `No.` or `Amt. (USD)` is no path.
@@ -72,7 +67,26 @@ impl Documents {
             };
             Ok(column)
         };
-        let columns = load.table.names().into_iter().map(column).collect::<Result<_>>()?;
+        let columns: Vec<_> = load.table.names().into_iter().map(column).collect::<Result<_>>()?;
+        // A key that looks like a number one night and not the next must meet its documents on both.
+        let stored = |name: &str| {
+            let column = columns.iter().find(|column| column.name == name && load.key.contains(&column.name))?;
+            column.get(sample.filter(|_| load.mode != Mode::Replace)?)
+        };
+        let wanted = |name: &str, own: Kind| match stored(name) {
+            Some(Bson::String(_)) => Kind::Text,
+            Some(Bson::Int32(_) | Bson::Int64(_)) if !own.is_number() => Kind::Integer,
+            Some(Bson::Double(_) | Bson::Decimal128(_)) if !own.is_number() => Kind::Decimal,
+            Some(Bson::DateTime(_)) => Kind::Instant,
+            _ => own,
+        };
+        let fields: Vec<_> =
+            load.kinds().map(|(name, own)| Field::new(name, declared(wanted(name, own)), false)).collect();
+        let slot = |field: &Field, own| match wanted(&field.name, own) {
+            Kind::Decimal => Slot::Decimal128,
+            Kind::Date | Kind::Datetime | Kind::Instant => Slot::Time { kind: Kind::Instant, places: 3 },
+            kind => Slot::Any(kind),
+        };
         Ok(Self { table: Fitted::new(load, Server::MongoDb, &fields, slot)?.table, columns })
     }
 

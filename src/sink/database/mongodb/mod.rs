@@ -86,7 +86,26 @@ impl Loader {
             return Ok(None);
         }
         load.check_mode(exists.then_some(sample.is_some()))?;
-        Ok(Some((Documents::new(load, sample.as_ref())?, exists)))
+        let documents = Documents::new(load, sample.as_ref())?;
+        for name in load.key.iter().filter(|_| load.mode == Mode::Upsert) {
+            let Some(usual) = sample.as_ref().and_then(|sample| documents.column(name)?.get(sample)) else { continue };
+            let is_number = matches!(usual, Bson::Int32(_) | Bson::Int64(_) | Bson::Double(_) | Bson::Decimal128(_));
+            let kind = if is_number { "number".into() } else { Bson::Int32(usual.element_type() as i32) };
+            if target
+                .find_one(doc! { name: { "$ne": null, "$not": { "$type": kind } } })
+                .run()
+                .map_err(|cause| self.refused(cause))?
+                .is_some()
+            {
+                return Err(Error::data(format!(
+                    "the key {} has values of several types in {}, so rows cannot find their documents",
+                    quoted(name),
+                    quoted(&load.name)
+                ))
+                .remedy("give them one type there, or choose another `key`"));
+            }
+        }
+        Ok(Some((documents, exists)))
     }
 
     /// A killed run's transaction would hold its locks for a minute.

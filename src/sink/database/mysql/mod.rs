@@ -21,7 +21,8 @@ const TABLE: &str = "SELECT table_schema, table_name, coalesce(transactions, 'NO
     FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
     WHERE table_schema = ? AND table_name = ?";
 
-const FIELDS: &str = "SELECT column_name, column_type, is_nullable FROM information_schema.columns
+const FIELDS: &str =
+    "SELECT column_name, column_type, is_nullable, coalesce(generation_expression, '') FROM information_schema.columns
     WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position";
 
 /// An index on a part of a value, or on an expression, is left out.
@@ -121,6 +122,11 @@ impl sql::Session for Session {
 
     fn describe(&mut self, table: &str) -> Result<Option<Shape>> {
         let (schema, name) = self.split(table);
+        if schema.is_empty() {
+            return Err(Error::job(format!("{} names no database", self.url))
+                .remedy("add it after the host, as in /shop")
+                .about("database"));
+        }
         let Some(found) = self.query(TABLE, &[&schema, name])?.pop() else { return Ok(None) };
         if found[2] != "YES" {
             return Err(Error::data(format!("{} is {}, which cannot undo a load that fails", quoted(table), found[3]))
@@ -129,7 +135,7 @@ impl sql::Session for Session {
         let fields = self
             .query(FIELDS, &[&schema, name])?
             .iter()
-            .map(|row| Field::new(&row[0], &row[1], row[2] == "NO"))
+            .map(|row| Field { is_computed: !row[3].is_empty(), ..Field::new(&row[0], &row[1], row[2] == "NO") })
             .collect();
         let mut uniques = grouped(self.query(UNIQUES, &[&schema, name])?);
         uniques.retain(|unique| !unique.contains(&String::new()));
@@ -171,7 +177,9 @@ impl sql::Session for Session {
     /// The index also refuses two keys that only the column's collation makes equal.
     fn create_stage(&mut self, stage: &str, select: &str, unique: Option<&str>) -> Result<()> {
         let key = unique.map(|columns| format!("(UNIQUE ({columns}))")).unwrap_or_default();
-        self.execute(&format!("CREATE TEMPORARY TABLE {stage} {key} ENGINE = InnoDB {select}")).map(drop)
+        self.execute(&format!("CREATE TEMPORARY TABLE {stage} {key} ENGINE = InnoDB {select}"))
+            .map(drop)
+            .map_err(|error| error.remedy("comparing rows takes the right CREATE TEMPORARY TABLES"))
     }
 
     fn copy(&mut self, into: &str, load: &Load, rows: &Fitted) -> Result<()> {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::Session;
 use crate::database::postgres::said;
-use crate::database::{Cell, each_row};
+use crate::database::{Cell, MICROS_PER_DAY, each_row};
 use crate::sink::database::Load;
 use crate::sink::database::fit::{Field, Fitted};
 use crate::value::Number;
@@ -15,7 +15,7 @@ const BLOCK_BYTES: usize = 1 << 16;
 
 /// From 1970 to PostgreSQL's epoch, 2000.
 const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
+const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
 
 /// How a cell is written, where its kind leaves that open.
 #[derive(Clone, Copy, PartialEq)]

@@ -24,11 +24,11 @@ const MAX_NAME_BYTES: usize = 63;
 const FIRST_USER_OID: u32 = 16_384;
 
 /// A domain counts as the type beneath it.
-const FIELDS: &str = "WITH RECURSIVE f (place, name, required, kind, size) AS (
-        SELECT attnum, attname, attnotnull, atttypid, atttypmod FROM pg_attribute
+const FIELDS: &str = "WITH RECURSIVE f (place, name, required, computed, kind, size) AS (
+        SELECT attnum, attname, attnotnull, attgenerated <> '', atttypid, atttypmod FROM pg_attribute
         WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
-        UNION ALL SELECT place, name, required OR typnotnull, typbasetype, typtypmod FROM f JOIN pg_type t ON t.oid = kind WHERE typtype = 'd')
-    SELECT name::text, format_type(kind, size), required::text, format_type(kind, -1)
+        UNION ALL SELECT place, name, required OR typnotnull, computed, typbasetype, typtypmod FROM f JOIN pg_type t ON t.oid = kind WHERE typtype = 'd')
+    SELECT name::text, format_type(kind, size), required::text, format_type(kind, -1), computed::text
     FROM f JOIN pg_type t ON t.oid = kind WHERE typtype <> 'd' ORDER BY place";
 
 const UNIQUES: &str = "SELECT indexrelid::text, attname::text
@@ -36,15 +36,21 @@ const UNIQUES: &str = "SELECT indexrelid::text, attname::text
     WHERE indrelid = $1::text::regclass AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
     ORDER BY indisprimary DESC, indexrelid, attnum";
 
-const REFERENCES: &str = "SELECT k.oid::text, conrelid::regclass::text, c.attname::text, confrelid::regclass::text, p.attname::text
-    FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair (ours, theirs, nth)
+/// A key to a partitioned table also binds each partition, and one to a partition binds the whole.
+const REFERENCES: &str = "SELECT k.oid::text, conrelid::regclass::text, c.attname::text, CASE WHEN is_within THEN $1::text::regclass ELSE confrelid END::regclass::text, p.attname::text
+    FROM pg_constraint k CROSS JOIN LATERAL (SELECT confrelid IN (SELECT relid FROM pg_partition_tree($1::text::regclass))) t (is_within)
+    CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair (ours, theirs, nth)
     JOIN pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, ours) JOIN pg_attribute p ON (p.attrelid, p.attnum) = (confrelid, theirs)
-    WHERE contype = 'f' AND conparentid = 0 AND $1::text::regclass IN (conrelid, confrelid) ORDER BY k.oid, nth";
+    WHERE contype = 'f' AND CASE WHEN conparentid = 0 THEN is_within OR $1::text::regclass IN (conrelid, confrelid)
+        ELSE confrelid = $1::text::regclass AND coalesce(pg_partition_root(conrelid), conrelid) = conrelid END
+    ORDER BY k.oid, nth";
 
-const SEQUENCES: &str = "SELECT name, sequence FROM (
-        SELECT attname::text AS name, pg_get_serial_sequence($1, attname) AS sequence FROM pg_attribute
-        WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped OFFSET 0) s
-    WHERE has_sequence_privilege(sequence, 'UPDATE') AND has_sequence_privilege(sequence, 'SELECT')";
+const SEQUENCES: &str = "SELECT name, sequence, (has_sequence_privilege(sequence, 'UPDATE') AND has_sequence_privilege(sequence, 'SELECT'))::text
+    FROM (SELECT attname::text AS name, coalesce(pg_get_serial_sequence($1, attname), (
+            SELECT min(refobjid::regclass::text) FROM pg_attrdef d JOIN pg_depend ON (classid, objid) = ('pg_attrdef'::regclass, d.oid)
+            JOIN pg_sequence ON seqrelid = refobjid WHERE (adrelid, adnum) = (attrelid, attnum))) AS sequence
+        FROM pg_attribute WHERE attrelid = $1::text::regclass AND atttypid IN (20, 21, 23) AND NOT attisdropped AND attnum > 0 OFFSET 0) s
+    WHERE sequence IS NOT NULL";
 
 pub(super) struct Session {
     url: DatabaseUrl,
@@ -59,12 +65,17 @@ impl Session {
     }
 
     /// Else the application's next insert would be given an id that the load has used.
-    fn advance_sequences(&mut self, shape: &Shape, rows: &Fitted) -> Result<()> {
+    fn advance_sequences(&mut self, load: &mut Load, shape: &Shape, rows: &Fitted) -> Result<()> {
         use sql::Session;
         for found in
             self.query(SEQUENCES, &[&shape.id])?.iter().filter(|found| rows.names().contains(&found[0].as_str()))
         {
             let (column, sequence) = (Server::Postgres.quote(&found[0]), &found[1]);
+            if found[2] != "true" {
+                load.notes
+                    .push(format!("{sequence} was not moved past the loaded ids, which takes SELECT and UPDATE on it"));
+                continue;
+            }
             let used = format!("(SELECT last_value - (NOT is_called)::int FROM {sequence})");
             let advance = format!(
                 "SELECT setval($1::text::regclass, max({column}))::text FROM {} HAVING max({column}) > {used}",
@@ -134,7 +145,7 @@ impl sql::Session for Session {
                 _ if copy::has_encoding(&row[1]) => String::new(),
                 unsized_type => format!("::{unsized_type}"),
             };
-            Field { cast, ..Field::new(&row[0], &row[1], row[2] == "true") }
+            Field { cast, is_computed: row[4] == "true", ..Field::new(&row[0], &row[1], row[2] == "true") }
         };
         let fields = self.query(FIELDS, &[&id])?.iter().map(field).collect();
         Ok(Some(Shape { fields, uniques: grouped(self.query(UNIQUES, &[&id])?), id }))
@@ -204,6 +215,7 @@ impl sql::Session for Session {
             "\"char\"" => Slot::Text { chars: 1, bytes: 1 },
             "bytea" => Slot::Any(Kind::Bytes),
             "uuid" => Slot::Uuid,
+            "time without time zone" => Slot::Clock(sizes.first().copied().unwrap_or(6)),
             "numeric[]" if !sizes.is_empty() => Slot::Rounded(sizes.get(1).copied().unwrap_or(0)),
             other if other.starts_with("time") || other.starts_with("interval") => {
                 Slot::Rounded(sizes.first().copied().unwrap_or(6))
@@ -233,6 +245,22 @@ impl sql::Session for Session {
         let as_text = each(&|name, field| if field.cast.is_empty() { name } else { format!("''::text AS {name}") });
         self.create_stage("onefold_text", &format!("SELECT {as_text} FROM {into} LIMIT 0"), None)?;
         copy::send(self, "onefold_text", load, rows)?;
+        // A type such as `interval day` drops the smaller units without a word.
+        for Field { name, declared, .. } in rows.fields.iter().filter(|field| field.declared.starts_with("interval ")) {
+            let text = Self::SERVER.quote(name);
+            let cut = self.query(
+                &format!("SELECT {text} FROM onefold_text WHERE {text}::{declared} <> {text}::interval LIMIT 1"),
+                &[],
+            )?;
+            if let Some(value) = cut.concat().pop() {
+                return Err(Error::data(format!(
+                    "column {}: {} does not fit {declared}",
+                    quoted(name),
+                    quoted(&value)
+                ))
+                .remedy("correct it, or change the column's type"));
+            }
+        }
         let cast = each(&|name, field| name + &field.cast);
         let inserted = self
             .execute(&format!("INSERT INTO {into} ({names}) OVERRIDING SYSTEM VALUE SELECT {cast} FROM onefold_text"));
@@ -253,7 +281,7 @@ impl sql::Session for Session {
                 self.execute(&format!("CREATE INDEX ON {} ({})", shape.id, Self::SERVER.quote_all(index)))?;
             }
         } else {
-            self.advance_sequences(shape, rows)?;
+            self.advance_sequences(load, shape, rows)?;
             timescale::make_hypertable(self, load)?;
         }
         timescale::declare_rollups(self, load, shape, rows)

@@ -156,6 +156,7 @@ impl<S: Session> Destination for Loader<S> {
             let has_rows = self.0.has_rows(&shape.id)?;
             load.check_mode(Some(has_rows))?;
             let rows = Fitted::new(load, S::SERVER, &shape.fields, S::slot)?;
+            load.note_columns(&rows, &shape.fields, has_rows);
             references.extend(self.0.references(&load.name)?);
             if load.mode.needs_token() {
                 self.0.execute(&format!("DELETE FROM {}", Self::own_token(load)))?;

@@ -76,6 +76,29 @@ impl Plan<'_> {
         if server == Server::Postgres {
             session.execute(&format!("ANALYZE {name} ({columns})"))?;
         }
+        if self
+            .rows
+            .fields
+            .iter()
+            .zip(&self.rows.slots)
+            .any(|(field, slot)| key.contains(&field.name) && slot.kind() == Kind::Text)
+        {
+            let theirs = key.iter().map(|name| format!("{id}.{}", server.quote(name))).collect::<Vec<_>>().join(", ");
+            let twins = format!(
+                "SELECT {theirs} FROM {id} JOIN {name} ON {} GROUP BY {theirs} HAVING count(*) > 1 LIMIT 1",
+                equal(server, [id, &name], [&key, &key])
+            );
+            if let Some(values) = session.query(&twins, &[])?.first() {
+                let problem = format!(
+                    "two rows have keys that {} takes for one, {}",
+                    quoted(&self.load.name),
+                    listed(&as_strs(values))
+                );
+                return Err(
+                    Error::data(problem).remedy("give the key one letter case with `clean_text`, and then `dedupe`")
+                );
+            }
+        }
         self.stage = Some(Stage { name, key });
         Ok(())
     }

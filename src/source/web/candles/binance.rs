@@ -33,6 +33,7 @@ pub(super) static API: Api = Api {
         (259_200, "3d"),
         (604_800, "1w"),
     ],
+    week_start: 4 * 86_400,
     fetch,
 };
 

@@ -12,6 +12,7 @@ pub(super) static API: Api = Api {
     address: "https://api.exchange.coinbase.com",
     gap: Duration::from_millis(110),
     intervals: &[(60, "1m"), (300, "5m"), (900, "15m"), (3600, "1h"), (21_600, "6h"), (86_400, "1d")],
+    week_start: 0,
     fetch,
 };
 

@@ -30,6 +30,7 @@ pub(super) static API: Api = Api {
         (604_800, "1w"),
         (1_296_000, "15d"),
     ],
+    week_start: 0,
     fetch,
 };
 

@@ -78,6 +78,8 @@ struct Api {
     gap: Duration,
     /// Each in seconds, and as Onefold writes it.
     intervals: &'static [(i64, &'static str)],
+    /// A time at which one of its weeks starts.
+    week_start: i64,
     /// Gives each page's candles, in any order. Returns the earliest time that it reaches, if that is after the start.
     fetch: fn(&Request, OnPage) -> Result<Option<i64>>,
 }
@@ -174,7 +176,7 @@ impl Candles {
     }
 
     pub(in crate::source) fn scope(&self) -> String {
-        let from = if let Moment::At(from) = self.from { Some(from.timestamp()) } else { None };
+        let from = self.from.at(DateTime::UNIX_EPOCH).timestamp();
         crate::format::private_name(&(self.step(), from))
     }
 
@@ -219,7 +221,9 @@ impl Candles {
             let series = |symbol: &String| {
                 let name = format!("{} {symbol}", api.name);
                 let mark = context.since.and_then(|since| since.last.series.get(&name)?.parse::<DateTime<Utc>>().ok());
-                let start = mark.map_or(from, |mark| mark.timestamp() - look_back.unwrap_or(0) / 1_000_000_000);
+                let mark = mark.map(|mark| mark.timestamp());
+                let start =
+                    mark.map_or(from, |mark| (mark - look_back.unwrap_or(0) / 1_000_000_000).max(from.min(mark)));
                 let request = Request {
                     service: &service,
                     base: &base,
@@ -287,8 +291,8 @@ impl Candles {
             }
             series.notes.push(problem);
         }
-        // Exchanges differ in where a week starts, so the periods are counted from a candle.
-        let slot = |time: i64| (time - first.unwrap_or(0) + step - 1).div_euclid(step);
+        //  Longer periods differ in where they start, so they are counted from a candle.
+        let slot = |time: i64| (time - first.unwrap_or(api.week_start) + step - 1).div_euclid(step);
         if let missing @ 1.. = slot(end.min(finished_by - step + 1)) - slot(start) - count {
             series
                 .notes
