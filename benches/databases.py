@@ -117,7 +117,8 @@ def fill_mysql(bench: Bench) -> str:
         cursor.execute(f"USE {DATABASE}")
         cursor.execute(f"CREATE TABLE orders ({orders.SQL_COLUMNS.format(timestamp='datetime(6)')})")
         cursor.execute("LOAD DATA LOCAL INFILE %s INTO TABLE orders CHARACTER SET utf8mb4", [str(path)])
-    return f"{url.geturl()}/{DATABASE}"
+    # Onefold would choose TLS, and connectorx would not.
+    return f"{url.geturl()}/{DATABASE}?ssl-mode=DISABLED"
 
 
 def fill_mongodb(bench: Bench) -> str:

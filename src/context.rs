@@ -5,16 +5,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::matching::OnProgress;
 use crate::names::{counted, printable, quoted, unknown};
+use crate::report::{Fingerprint, Insight};
 use crate::source::{Bookmark, Since};
 use crate::table::{Place, Store, TEMPORARY};
 use crate::{Error, Result, Table};
 
 /// What a value that cannot be read does to the run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnError {
     #[default]
@@ -24,8 +26,9 @@ pub enum OnError {
 }
 
 /// From 0 to 1. A job writes `5%` or `0.05`.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Share(pub f64);
 
 impl TryFrom<String> for Share {
@@ -159,6 +162,8 @@ pub(crate) struct Report {
     pub added: Option<usize>,
     pub rejects: Vec<Reject>,
     pub changes: Vec<Change>,
+    pub inputs: Vec<Fingerprint>,
+    pub insight: Option<Insight>,
     pub notes: Vec<String>,
     /// How far an incremental source has read.
     pub bookmark: Bookmark,
@@ -180,6 +185,8 @@ pub struct Context<'a> {
     pub(crate) on_error: OnError,
     /// The run only looks for mistakes, and so should cost nothing.
     pub(crate) is_check: bool,
+    /// The run has a report to fill.
+    pub(crate) is_reported: bool,
     /// The step is the last of a table that goes to a workbook.
     pub(crate) is_for_workbook: bool,
     /// Whether a source's column has any use, by its heading and one of its values.
@@ -199,6 +206,7 @@ impl<'a> Context<'a> {
             tables,
             on_error: OnError::Stop,
             is_check: false,
+            is_reported: false,
             is_for_workbook: false,
             reads: &|_, _| true,
             since: None,

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::objects::is_object;
@@ -17,7 +18,7 @@ pub(crate) const STANDARD_STREAM: &str = "-";
 /// `deserialize_any`, that keeps a column named `2024` from becoming a number.
 pub(crate) const TEXT_OR_MORE: &str = "text or more";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     Csv,
@@ -134,27 +135,6 @@ pub(crate) const NATIVE_TYPES: &str = "onefold.native_types";
 /// The one file in each partition.
 pub(crate) const PART_FILE: &str = "part-0.parquet";
 
-/// A folder in the user's own cache, made if need be.
-pub(crate) fn cache_folder(within: &Path) -> Result<PathBuf> {
-    let variable = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let folder =
-        variable("ONEFOLD_CACHE").or_else(|| Some(shared()?.join("onefold"))).unwrap_or(".onefold".into()).join(within);
-    let mut private = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-    let made = private.recursive(true).create(&folder);
-    made.map_err(|cause| {
-        Error::file("make", &folder, cause).remedy("name a folder that may be written in ONEFOLD_CACHE")
-    })
-    .map(|()| folder)
-}
-
-/// A name for the cache that does not give away what it stands for.
-pub(crate) fn private_name(facts: &impl Serialize) -> String {
-    crate::table::hex(&openssl::sha::sha256(&serde_json::to_vec(facts).unwrap_or_default())[..16])[2..].to_owned()
-}
-
 pub(crate) fn is_on_web(path: &Path) -> bool {
     path.to_str().is_some_and(|path| path.starts_with("http://") || path.starts_with("https://"))
 }
@@ -195,8 +175,9 @@ pub(crate) fn extension(path: &Path) -> String {
 }
 
 /// What parts the cells of a line: one ASCII character, or `tab`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(try_from = "String", into = "char")]
+#[schemars(with = "String")]
 pub struct Separator(pub(crate) u8);
 
 impl Separator {

@@ -33,6 +33,7 @@
 #![deny(unsafe_code)]
 
 mod accounting;
+mod cache;
 pub mod consolidate;
 mod context;
 mod database;
@@ -45,6 +46,7 @@ pub mod matching;
 mod names;
 mod objects;
 pub mod profile;
+mod report;
 mod run;
 mod secrets;
 pub mod sink;
@@ -60,9 +62,10 @@ pub use format::{Format, Separator};
 pub use job::{Job, TableSpec, Variables};
 pub use names::printable;
 pub use polars;
+pub use report::{Chart, ChartKind};
 pub use run::{
-    Event, OutputSummary, RunOptions, StepAccount, Summary, TableSummary, Usage, check, explain, preview, run,
-    scratch_path,
+    Event, OutputSummary, ReportOptions, RunOptions, StepAccount, Summary, TableSummary, Usage, check, explain, export,
+    preview, run, scratch_path,
 };
 pub use secrets::Secret;
 pub use step::Step;

@@ -20,7 +20,7 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A key, which is never shown.
-#[derive(Clone, serde::Deserialize)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 pub struct Secret(String);
 
 impl From<&str> for Secret {

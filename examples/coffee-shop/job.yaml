@@ -32,3 +32,22 @@ tables:
           revenue: sum(total_amount)
       - sort: revenue desc
     write: { path: out/report.xlsx, sheet: By item }
+
+  totals:
+    from: sales
+    steps:
+      - aggregate:
+          revenue: sum(total_amount)
+          customers: count(distinct customer_id)
+          orders: count(*)
+
+  by_day:
+    from: sales
+    steps:
+      - aggregate: { by: day, revenue: sum(total_amount) }
+
+# For the page that `--report run.html` writes.
+charts:
+  - { table: totals, kind: figure }
+  - { table: by_item, kind: bar, columns: [item, revenue], title: Best sellers }
+  - { table: by_day, kind: line, columns: [day, revenue], title: Sales by day }

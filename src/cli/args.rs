@@ -17,7 +17,7 @@ use super::schedule::Schedule;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done, 1 the data or a service failed, 2 the job or the command line is wrong."
+    after_help = "Example: onefold demo\n\nExit status: 0 done, 1 the data or a service failed, 2 the job or the command line is wrong."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -29,11 +29,15 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Writes an example to a new folder here, and runs it
+    #[command(after_help = "Example: onefold demo coffee-shop")]
     Demo {
         #[arg(value_enum, default_value = "customers")]
         example: Example,
     },
     /// Runs a job
+    #[command(
+        after_help = "Examples:\n  onefold run job.yaml --set YEAR=2024 --report run.html\n  onefold run job.yaml --every 1h"
+    )]
     Run {
         #[command(flatten)]
         job: JobFile,
@@ -47,19 +51,24 @@ pub enum Command {
         schedule: Schedule,
     },
     /// Finds a job's mistakes, by running it without writing anything
+    #[command(after_help = "Example: onefold check job.yaml")]
     Check {
         #[command(flatten)]
         job: JobFile,
     },
     /// Prints the first rows of a job's table, and writes nothing
+    #[command(after_help = "Example: onefold preview job.yaml customers.links -n 20")]
     Preview {
         #[command(flatten)]
         job: JobFile,
         /// A table, or a side table such as customers.links
         table: String,
-        /// How many rows to print
-        #[arg(short = 'n', long, default_value_t = 10)]
-        rows: usize,
+        /// How many rows [default: 10, or all for a file]
+        #[arg(short = 'n', long)]
+        rows: Option<usize>,
+        /// Writes the rows to this file, and leaves the job's own outputs alone
+        #[arg(short, long)]
+        output: Option<PathBuf>,
     },
     /// Describes each column of a source, and what looks wrong with it
     #[command(after_help = "Example: onefold profile 'sales_*.xlsx'")]
@@ -147,6 +156,12 @@ pub enum Command {
         #[arg(long)]
         table: Option<String>,
     },
+    /// Prints the JSON Schema of a job file, for editors
+    #[command(after_help = "Example: onefold schema > onefold.schema.json")]
+    Schema,
+    /// Prints completions for a shell
+    #[command(after_help = "Example: onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -203,6 +218,15 @@ pub struct Running {
     /// Prints the summary as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Prints only errors and data
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Also writes one HTML page that shows the run
+    #[arg(long, global = true, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    /// Keeps sample values out of the report
+    #[arg(long, global = true)]
+    pub no_samples: bool,
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,

@@ -15,9 +15,9 @@ mod terminal;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use onefold::step::{FuzzyJoin, Key};
-use onefold::{Error, ErrorKind, Job, Result, RunOptions, TableSpec};
+use onefold::{Error, ErrorKind, Job, ReportOptions, Result, RunOptions, TableSpec};
 
 use self::args::{Cli, Command, JobFile, Matching, Running};
 use self::log::Log;
@@ -31,6 +31,9 @@ pub fn main() -> ExitCode {
             std::env::set_var("POLARS_MAX_THREADS", threads.to_string());
             std::env::set_var("RAYON_NUM_THREADS", threads.to_string());
         }
+    }
+    if running.quiet {
+        terminal::hush();
     }
     let outcome = running.log.as_deref().map_or(Ok(Log::default()), Log::open).and_then(|log| {
         let outcome = execute(command, &running, &log);
@@ -46,21 +49,52 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
     let bars = Bars::default();
     let show_progress = |event: onefold::Event| {
         log.event(event);
-        bars.show(event);
+        if !running.quiet {
+            bars.show(event);
+        }
     };
     let mut options =
         RunOptions { sequential: running.sequential, progress: Some(&show_progress), ..RunOptions::default() };
     options.memory_bytes = running.memory.unwrap_or(options.memory_bytes);
+    let has_report = matches!(
+        command,
+        Command::Demo { .. }
+            | Command::Run { .. }
+            | Command::Convert { .. }
+            | Command::Match { .. }
+            | Command::Consolidate { .. }
+            | Command::Balance { .. }
+    );
+    if running.report.is_some() && !has_report {
+        return Err(Error::job("this command makes no report")
+            .remedy("use --report with run, demo, convert, match, consolidate or balance"));
+    }
+    options.report = running.report.clone().map(|path| ReportOptions { path, hides_samples: running.no_samples });
     let explain = |job: &Job, table: Option<&str>, records: [&str; 2]| {
         onefold::explain(job, table, records, &options).map(|found| terminal::explanation(&found, running.json))
     };
     let job = match command {
-        Command::Demo { example } => return demo::run(example, &options, running.json),
+        Command::Demo { example } => return demo::run(example, options, running),
+        Command::Schema => return terminal::print(&format!("{:#}", onefold::job::schema())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "onefold", &mut script);
+            return terminal::print(&String::from_utf8_lossy(&script));
+        }
         Command::Check { job } => {
             return onefold::check(&load(&job)?, &options).map(|summary| terminal::checked(&summary, running.json));
         }
-        Command::Preview { job, table, rows } => {
-            return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows);
+        Command::Preview { job, table, rows, output: None } => {
+            return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows.unwrap_or(10));
+        }
+        Command::Preview { job, table, rows, output: Some(path) } => {
+            let path = if path == Path::new("-") || path.to_string_lossy().contains("://") {
+                path
+            } else {
+                std::path::absolute(&path).unwrap_or(path)
+            };
+            return onefold::export(&load(&job)?, &table, rows, &path.into(), &options)
+                .map(|summary| terminal::summary(&summary, running.json));
         }
         Command::Profile { source, reading } => {
             return onefold::profile::profile(&reading.of(source), &options)

@@ -4,6 +4,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anstream::{stderr, stdout};
 use clap::builder::styling::AnsiColor;
@@ -19,8 +20,31 @@ const CELL_CHARS: usize = 40;
 /// Notes on one step past this many are only counted. `--json` has them all.
 const NOTES_SHOWN: usize = 8;
 
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+pub fn hush() {
+    IS_QUIET.store(true, Relaxed);
+}
+
+/// Unless it is hushed.
 pub fn say(text: &str) {
+    if !IS_QUIET.load(Relaxed) {
+        insist(text);
+    }
+}
+
+fn insist(text: &str) {
     _ = writeln!(stderr(), "{text}");
+}
+
+/// For a command that does nothing else, and so fails if its text is lost.
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::data(format!("cannot write to standard output: {cause}")).remedy("check the free space"))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn error(error: &Error) {
@@ -28,8 +52,8 @@ pub fn error(error: &Error) {
         .map(|(label, color)| (label, color.on_default().bold()));
     for line in error.to_string().lines() {
         match labels.iter().find_map(|(label, style)| Some((label, style, line.strip_prefix(label)?))) {
-            Some((label, style, rest)) => say(&format!("{style}{label}{style:#}{}", printable(rest, 2000))),
-            None => say(line),
+            Some((label, style, rest)) => insist(&format!("{style}{label}{style:#}{}", printable(rest, 2000))),
+            None => insist(line),
         }
     }
 }
@@ -48,7 +72,7 @@ pub fn grid(headings: Vec<String>, rows: Vec<Vec<String>>, is_number: impl Fn(us
 fn json(summary: &Summary) {
     let json = serde_json::to_string_pretty(summary).unwrap_or_default();
     if summary.outputs.iter().any(|output| output.path == Path::new("-")) {
-        say(&json)
+        insist(&json)
     } else {
         _ = writeln!(stdout(), "{json}")
     }

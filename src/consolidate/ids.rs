@@ -19,7 +19,8 @@ use crate::{BadValues, Result, Table};
 const NAMESPACE: Uuid = Uuid::from_u128(0x6f6e_6566_6f6c_4d64_8065_6e74_6974_7931);
 
 /// The column that identifies a record within its source. Without one, a hash of its content does.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, schemars::JsonSchema)]
+#[schemars(untagged)]
 pub enum Ids {
     /// The same in every source.
     Column(String),

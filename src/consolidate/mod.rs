@@ -18,6 +18,7 @@ mod survive;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use align::Alignment;
@@ -34,6 +35,7 @@ pub use crate::matching::learned::Kind;
 use crate::matching::learned::Model;
 use crate::matching::{Clusters, Constraints, cluster};
 use crate::names::{self, as_strs, counted};
+use crate::report::Insight;
 use crate::source::Read;
 use crate::step::ensure;
 use crate::{Context, Error, Result, Table};
@@ -53,7 +55,7 @@ pub(crate) const MODEL: &str = "model";
 pub(crate) const SIDE_TABLES: [&str; 7] = [LINKS, CONFLICTS, LINEAGE, REVIEW, HISTORY, REGISTRY, MODEL];
 
 /// Finds the records that describe one entity, and merges them. Holds all records in memory.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Consolidate {
     /// Tables, the most trusted first.
@@ -156,6 +158,8 @@ impl Consolidate {
             counted(golden.leaders.len(), "golden row")
         ));
 
+        context.report().insight = context.is_reported.then(|| self.insight(&records, &matching));
+
         let side = |name: &'static str| {
             let frame = match (name, &matching) {
                 (LINKS, _) => provenance::links(&records, &registry.entity_ids, &clusters.scores),
@@ -175,6 +179,26 @@ impl Consolidate {
         };
         let sides = SIDE_TABLES.into_iter().filter(|name| is_wanted(name)).map(side).collect::<Result<_>>()?;
         Ok((golden.table()?, sides))
+    }
+
+    fn insight(&self, records: &Records, matching: &Matching) -> Insight {
+        let (weights, cutoff) = match matching {
+            Matching::Learned(model) => (
+                model.fields.iter().map(|field| (field.name(), field.equal + field.rarity, field.weights[0])).collect(),
+                0.5,
+            ),
+            Matching::Stated(rules) => (
+                Vec::new(),
+                rules.iter().filter(|rule| !rule.columns.is_empty()).map(|rule| rule.threshold).fold(1.0, f64::min),
+            ),
+        };
+        let ids = match &self.id {
+            Ids::Column(name) => vec![name.clone()],
+            Ids::BySource(names) => names.values().cloned().collect(),
+        };
+        let lined_up =
+            records.alignment.iter().map(|(name, theirs)| theirs.values().flatten().chain([name]).cloned().collect());
+        Insight { weights, cutoff, columns: records.columns.clone(), ids, lined_up: lined_up.collect() }
     }
 
     fn resolve(&self, context: &Context) -> Result<Resolved> {

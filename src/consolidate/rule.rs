@@ -1,6 +1,7 @@
 //! A stated rule for what makes two records one.
 
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::records::{evidence, is_evidence};
@@ -10,15 +11,18 @@ use crate::step::{check_threshold, ensure};
 use crate::{Result, Table, names};
 
 /// Two records match if they are equal in `exact` and alike in `columns`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
     /// Scored by their mean, a blank one scoring 0.
     pub columns: Vec<String>,
+    /// How likeness is scored.
     pub metric: Metric,
+    /// The least score of a match, from 0 to 1.
     pub threshold: f64,
     /// Equal after normalising. A blank equals nothing.
     pub exact: Vec<String>,
+    /// What to ignore in the values.
     pub normalize: Normalize,
 }
 

@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::records::{Records, is_present};
@@ -11,7 +12,7 @@ use crate::names::quoted;
 use crate::table::group_numbers;
 
 /// Among equals, the more trusted source wins, and then the earlier row.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Survive {
     /// From the most trusted source.

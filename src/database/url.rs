@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::deepest_cause;
@@ -24,7 +25,7 @@ pub(crate) enum Server {
 }
 
 /// `postgres://`, `mysql://`, `mongodb://`, `bigquery://`, or `sqlite://` and a path.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct DatabaseUrl(String);
 
 impl From<&str> for DatabaseUrl {

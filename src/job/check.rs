@@ -78,6 +78,7 @@ impl Job {
             Error::job("standard input can be read only once").remedy("read it as one table, and use that with `from`")
         };
         checks.extend(pipes.skip(1).map(|table| Err(table.origin.locate(twice()))));
+        checks.extend(self.charts.iter().map(|chart| exist(vec![&chart.table]).map_err(|error| chart.locate(error))));
         checks.push(self.waves().and_then(|_| self.check_increments()));
         Error::all(checks).map(drop)
     }

@@ -5,6 +5,7 @@ mod de;
 mod increments;
 mod node;
 mod parse;
+mod schema;
 mod variables;
 
 use std::ops::{Deref, DerefMut};
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub(crate) use check::{CHANGES, REJECTS, owner};
+pub use schema::{plain_schema, schema};
 pub use variables::Variables;
 
 use self::node::Node;
@@ -23,7 +25,7 @@ use crate::secrets::Secrets;
 use crate::sink::Write;
 use crate::source::Read;
 use crate::sql::Sql;
-use crate::{Error, OnError, Result, Share, Step};
+use crate::{Chart, Error, OnError, Result, Share, Step};
 
 #[derive(Clone)]
 pub struct Job {
@@ -32,6 +34,9 @@ pub struct Job {
     pub(crate) tables: IndexMap<String, TableSpec>,
     /// The job file's path and text, if there is one.
     pub(crate) file: Option<(PathBuf, String)>,
+    pub(crate) charts: Vec<Located<Chart>>,
+    /// Columns whose values stay out of the report.
+    pub(crate) private: Vec<String>,
     /// Where incremental sources keep their bookmarks. By default, beside the job file.
     state: Option<PathBuf>,
     secrets: Secrets,
@@ -98,7 +103,15 @@ impl<T> Located<T> {
 impl Job {
     /// A job with no tables, whose relative paths start at `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), tables: IndexMap::new(), file: None, state: None, secrets: Secrets::default() }
+        Self {
+            folder: folder.into(),
+            tables: IndexMap::new(),
+            file: None,
+            charts: Vec::new(),
+            private: Vec::new(),
+            state: None,
+            secrets: Secrets::default(),
+        }
     }
 
     /// Reads a job file.
@@ -114,6 +127,20 @@ impl Job {
     #[must_use]
     pub fn table(mut self, name: &str, table: TableSpec) -> Self {
         self.tables.insert(name.to_owned(), table);
+        self
+    }
+
+    /// Adds a chart to the report.
+    #[must_use]
+    pub fn chart(mut self, chart: Chart) -> Self {
+        self.charts.push(chart.into());
+        self
+    }
+
+    /// Keeps a column's values out of the report.
+    #[must_use]
+    pub fn private(mut self, column: &str) -> Self {
+        self.private.push(column.to_owned());
         self
     }
 
@@ -191,6 +218,14 @@ impl TableSpec {
 
     pub(crate) fn consolidation(&self) -> Option<&Consolidate> {
         if let Origin::Consolidate(consolidate) = &*self.origin { Some(consolidate) } else { None }
+    }
+
+    /// All the words in the options of its origin and of each step, if they come from a job file.
+    pub(crate) fn wordings(&self) -> Vec<Option<String>> {
+        std::iter::once(&self.origin.node)
+            .chain(self.steps.iter().map(|step| &step.node))
+            .map(|node| node.as_ref().map(Node::wording))
+            .collect()
     }
 
     pub(crate) fn lists_changes(&self) -> bool {

@@ -131,6 +131,15 @@ impl Node {
         if let Value::Scalar { text, .. } = &self.value { Some(text) } else { None }
     }
 
+    /// Every key and value in it, one to a line.
+    pub fn wording(&self) -> String {
+        match &self.value {
+            Value::Scalar { text, .. } => format!("{text}\n"),
+            Value::List(items) => items.iter().map(Self::wording).collect(),
+            Value::Map(entries) => entries.iter().flat_map(|(key, value)| [key.wording(), value.wording()]).collect(),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(&self.value, Value::Scalar { text, is_plain: true } if ["", "~", "null"].contains(&text.as_str()))
     }

@@ -51,14 +51,19 @@ pub fn job(path: &Path, text: String, variables: &Variables) -> Result<Job> {
     note_keys(&root, false, &mut job.secrets);
 
     let top = root.entries().unwrap_or_default();
-    parser.keep(check_keys(top, &["tables", "state"]));
-    let state = top.iter().find(|(key, _)| key.text() == Some("state"));
-    job.state = state.and_then(|(_, path)| parser.part(path, |path: PathBuf| path)).map(|path| path.value);
-    let tables = top
-        .iter()
-        .find(|(key, _)| key.text() == Some("tables"))
-        .and_then(|(_, tables)| tables.entries())
+    parser.keep(check_keys(top, &["tables", "charts", "private", "state"]));
+    let part = |name: &str| top.iter().find(|(key, _)| key.text() == Some(name)).map(|(_, part)| part);
+    job.state = part("state").and_then(|path| parser.part(path, |path: PathBuf| path)).map(|path| path.value);
+    job.private = part("private")
+        .and_then(|names| parser.part(names, |names| names))
+        .map(|names| names.value)
         .unwrap_or_default();
+    job.charts = part("charts")
+        .map_or(&[][..], Node::items)
+        .iter()
+        .filter_map(|chart| parser.part(chart, |chart| chart))
+        .collect();
+    let tables = part("tables").and_then(Node::entries).unwrap_or_default();
     for (name, table) in tables {
         let spec = parser.table(name, table);
         job.tables.insert(name.text().unwrap_or_default().to_owned(), spec);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::state::State;
 use super::table::Maker;
 use super::{RunOptions, TableSummary};
+use crate::report::Findings;
 use crate::source::Bookmark;
 use crate::table::Store;
 use crate::{Error, Job, Result, Table};
@@ -12,6 +13,7 @@ use crate::{Error, Job, Result, Table};
 pub struct Tables {
     pub tables: HashMap<String, Table>,
     pub summaries: Vec<TableSummary>,
+    pub findings: Vec<Findings>,
     /// How far each incremental source has read.
     pub bookmarks: BTreeMap<String, Bookmark>,
 }
@@ -27,7 +29,7 @@ pub fn make(
 ) -> Result<Tables> {
     let store = Store::new(options.memory_bytes);
     let (mut tables, mut summaries, mut errors) = (HashMap::new(), Vec::new(), Vec::new());
-    let mut bookmarks = BTreeMap::new();
+    let (mut bookmarks, mut findings) = (BTreeMap::new(), Vec::new());
     let used: HashSet<_> = needed
         .iter()
         .flat_map(|name| job.tables[*name].uses())
@@ -47,6 +49,7 @@ pub fn make(
                     tables.extend(made.tables);
                     bookmarks.extend(made.bookmark.map(|bookmark| (made.summary.name.clone(), bookmark)));
                     summaries.push(made.summary);
+                    findings.push(made.findings);
                 }
                 Err(error) => errors.push(error),
             }
@@ -57,5 +60,5 @@ pub fn make(
         let later: HashSet<_> = waves[at + 1..].iter().flatten().flat_map(|name| job.tables[*name].uses()).collect();
         tables.retain(|name, _| later.contains(name.as_str()) || kept.contains(&name.as_str()));
     }
-    Error::gather(errors).map(|()| Tables { tables, summaries, bookmarks })
+    Error::gather(errors).map(|()| Tables { tables, summaries, findings, bookmarks })
 }

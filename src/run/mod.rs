@@ -7,6 +7,7 @@ mod make;
 mod outputs;
 mod publish;
 mod rejects;
+mod report;
 mod state;
 mod summary;
 mod table;
@@ -14,19 +15,25 @@ mod usage;
 
 use std::path::{Path, PathBuf};
 
+pub use report::ReportOptions;
 pub use summary::{OutputSummary, StepAccount, Summary, TableSummary};
 pub use usage::Usage;
 
-use self::graph::{known, needed};
+use self::graph::known;
+pub(crate) use self::graph::needed;
 use self::make::make;
 use self::publish::execute;
 use crate::consolidate::Explanation;
 use crate::names::{as_strs, unknown};
+use crate::sink::Write;
 use crate::table::Store;
 use crate::{Context, Error, Format, Job, Result, Table};
 
 /// Tables are mostly waiting for a server or busy on all cores, so more at once gain nothing.
 const TABLES_AT_ONCE: usize = 4;
+
+/// Names the table that [`export`] adds to a job.
+const EXPORT: &str = "(preview)";
 
 /// What a run is doing.
 #[derive(Debug, Clone, Copy)]
@@ -61,13 +68,15 @@ pub struct RunOptions<'a> {
     pub memory_bytes: usize,
     /// Puts all that the run would write into this folder instead, each at its [`scratch_path`].
     pub scratch: Option<PathBuf>,
+    /// Also writes one HTML page that shows the run.
+    pub report: Option<ReportOptions>,
     pub progress: Option<&'a (dyn Fn(Event) + Sync)>,
 }
 
 impl Default for RunOptions<'_> {
     fn default() -> Self {
         let memory_bytes = usize::try_from(polars::polars_utils::sys::total_memory() / 2).unwrap_or(usize::MAX);
-        Self { only: Vec::new(), sequential: false, memory_bytes, scratch: None, progress: None }
+        Self { only: Vec::new(), sequential: false, memory_bytes, scratch: None, report: None, progress: None }
     }
 }
 
@@ -111,7 +120,10 @@ pub fn run(job: &Job, options: &RunOptions) -> Result<Summary> {
 /// # Errors
 /// With the first problem of each table whose inputs could be made, and all mistakes in the job itself.
 pub fn check(job: &Job, options: &RunOptions) -> Result<Summary> {
-    execute(job, options, false).map_err(|error| job.present(error))
+    // Finding the mistakes in `charts` and `private` takes what a report takes.
+    let unwritten = ReportOptions { path: PathBuf::new(), hides_samples: false };
+    let report = (!job.charts.is_empty() || !job.private.is_empty()).then_some(unwritten);
+    execute(job, &RunOptions { report, ..options.clone() }, false).map_err(|error| job.present(error))
 }
 
 /// Makes one table or side table, and writes nothing. An incremental source gives all of its rows.
@@ -120,6 +132,36 @@ pub fn check(job: &Job, options: &RunOptions) -> Result<Summary> {
 /// If the job has a mistake, or a table that this one needs fails.
 pub fn preview(job: &Job, table: &str, options: &RunOptions) -> Result<Table> {
     make_one(job, table, options).map(|(table, _)| table)
+}
+
+/// Writes the first `rows` of one table or side table, or all, to a file. The job's own outputs and state stay as they are.
+///
+/// # Errors
+/// As [`preview`], or if the file cannot be written or is one of the job's own.
+pub fn export(job: &Job, table: &str, rows: Option<usize>, write: &Write, options: &RunOptions) -> Result<Summary> {
+    let export = || {
+        let start = std::time::Instant::now();
+        write.check()?;
+        let exporting = job.clone().table(EXPORT, crate::TableSpec::from_tables(&[table]).write(write.clone()));
+        let exporting = additions::complete(&exporting, 0)?.0;
+        let is_ours = |output: &outputs::Output| output.tables.iter().any(|(name, _)| *name == EXPORT);
+        let output =
+            outputs::plan(&exporting, None)?.into_iter().find(is_ours).filter(|output| output.tables.len() == 1);
+        let output =
+            output.ok_or_else(|| Error::job("that file is one of the job's outputs").remedy("name another"))?;
+        let stage = publish::claim(options, 0, &output)?;
+        let (made, tables) = make_one(job, table, options)?;
+        let made = [(EXPORT.to_owned(), rows.map_or(Ok(made.clone()), |rows| made.slice(0, rows))?)].into();
+        let outputs = Vec::from_iter(publish::write(job, options, &output, &stage, &made)?);
+        stage.publish()?;
+        Ok(Summary {
+            tables,
+            outputs,
+            seconds: start.elapsed().as_secs_f64(),
+            usage: Usage::so_far(options.memory_bytes),
+        })
+    };
+    export().map_err(|error| job.present(error))
 }
 
 /// Also accounts for the tables that it took.

@@ -1,12 +1,12 @@
 //! What a job writes, and whether it may.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
 use super::additions::holds_review;
 use crate::consolidate::{is_answered_review, is_unanswered_review};
-use crate::format::resolve;
+use crate::format::{extension, resolve};
 use crate::job::{Located, Origin};
 use crate::names::{fold, quoted};
 use crate::sink::Write;
@@ -21,7 +21,7 @@ pub struct Output<'a> {
 }
 
 /// In the order of their first mention.
-pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
+pub fn plan<'a>(job: &'a Job, report: Option<&Path>) -> Result<Vec<Output<'a>>> {
     let reads = job
         .tables
         .iter()
@@ -90,6 +90,15 @@ pub fn plan(job: &Job) -> Result<Vec<Output<'_>>> {
             continue;
         };
         mistakes.push(write.locate(mistake));
+    }
+    if let Some(report) = report {
+        let is_taken = outputs.contains_key(report) || sources.iter().any(|(_, files)| files.include(report));
+        if is_taken || !["html", "htm"].contains(&extension(report).as_str()) {
+            mistakes.push(
+                Error::job(format!("the report cannot go to {}", report.display()))
+                    .remedy("name a file of its own that ends in .html"),
+            );
+        }
     }
     Error::gather(mistakes)?;
     Ok(outputs.into_iter().map(|(path, tables)| Output { path, tables }).collect())

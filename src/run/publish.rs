@@ -8,7 +8,8 @@ use super::graph::{chosen, needed};
 use super::make::make;
 use super::outputs::{self, Output};
 use super::state::State;
-use super::{Event, OutputSummary, RunOptions, Summary, Usage, additions, scratch_path};
+use super::{Event, OutputSummary, RunOptions, Summary, Usage, additions, report, scratch_path};
+use crate::format::resolve;
 use crate::sink::{self, Content, Stage, Write};
 use crate::{Error, Job, Result, Table};
 
@@ -21,7 +22,7 @@ pub fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summa
     if unfinished.is_empty() || !changes_state {
         return pass(job, options, state, publishes);
     }
-    let first = pass(job, &RunOptions { only: unfinished, ..options.clone() }, state, true)?;
+    let first = pass(job, &RunOptions { only: unfinished, report: None, ..options.clone() }, state, true)?;
     let second = pass(job, options, State::open(job, true)?, true)?;
     Ok(Summary {
         tables: [first.tables, second.tables].concat(),
@@ -31,10 +32,11 @@ pub fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summa
     })
 }
 
-fn pass(job: &Job, options: &RunOptions, mut state: Option<State>, publishes: bool) -> Result<Summary> {
+fn pass(as_written: &Job, options: &RunOptions, mut state: Option<State>, publishes: bool) -> Result<Summary> {
     let start = Instant::now();
-    let (job, moves) = &additions::complete(job, state.as_ref().map_or(0, State::increment))?;
-    let mut outputs = outputs::plan(job)?;
+    let (job, moves) = &additions::complete(as_written, state.as_ref().map_or(0, State::increment))?;
+    let report_path = options.report.as_ref().filter(|_| publishes).map(|report| resolve(&report.path));
+    let mut outputs = outputs::plan(job, report_path.as_deref())?;
     let wanted = chosen(job, &outputs, &options.only)?;
     outputs.retain(|output| output.tables.iter().any(|(name, _)| wanted.contains(name)));
 
@@ -42,11 +44,14 @@ fn pass(job: &Job, options: &RunOptions, mut state: Option<State>, publishes: bo
     let files: Vec<_> = outputs.iter().filter(is_file).filter(|_| publishes).collect();
     let stages =
         Stages(files.iter().enumerate().map(|(at, output)| claim(options, at, output)).collect::<Result<_>>()?);
+    let report_stage = report_path.map(|path| Stage::claim(&path, false)).transpose()?;
     let databases = databases::reach(job, options, if options.scratch.is_some() { &[] } else { &outputs })?;
 
     let kept = outputs.iter().filter(|output| publishes || !is_file(output));
-    let kept: Vec<_> = kept.flat_map(|output| output.tables.iter().map(|(name, _)| *name)).collect();
-    let made = make(job, options, &needed(job, wanted), &kept, !publishes, state.as_ref())?;
+    let charted = job.charts.iter().filter(|_| options.report.is_some()).map(|chart| chart.table.as_str());
+    let kept: Vec<_> = kept.flat_map(|output| output.tables.iter().map(|(name, _)| *name)).chain(charted).collect();
+    let mut made = make(job, options, &needed(job, wanted), &kept, !publishes, state.as_ref())?;
+    let shown = options.report.as_ref().map(|_| report::prepare(as_written, options, &mut made)).transpose()?;
     let written = options.each(&files.iter().zip(&stages.0).collect::<Vec<_>>(), |(output, stage)| {
         write(job, options, output, stage, &made.tables)
     });
@@ -71,13 +76,19 @@ fn pass(job: &Job, options: &RunOptions, mut state: Option<State>, publishes: bo
     }
     drop(made.tables);
     let usage = Usage::so_far(options.memory_bytes);
+    let summary = Summary { tables: made.summaries, outputs: summaries, seconds: start.elapsed().as_secs_f64(), usage };
+    if let Some((stage, shown)) = report_stage.zip(shown) {
+        report::write(&stage, &shown, &summary)
+            .and_then(|()| stage.publish())
+            .map_err(|error| error.within("the outputs are published, but"))?;
+    }
     if publishes {
         databases::settle(staged);
     }
-    Ok(Summary { tables: made.summaries, outputs: summaries, seconds: start.elapsed().as_secs_f64(), usage })
+    Ok(summary)
 }
 
-fn claim(options: &RunOptions, number: usize, output: &Output) -> Result<Stage> {
+pub fn claim(options: &RunOptions, number: usize, output: &Output) -> Result<Stage> {
     let write = output.tables[0].1;
     if let Some(folder) = &options.scratch {
         Stage::claim(
@@ -92,7 +103,7 @@ fn claim(options: &RunOptions, number: usize, output: &Output) -> Result<Stage> 
 }
 
 /// `None` for an increment without rows, which gets no file.
-fn write(
+pub fn write(
     job: &Job,
     options: &RunOptions,
     output: &Output,

@@ -33,6 +33,8 @@ pub struct StepAccount {
     pub removed: usize,
     pub rejected: usize,
     pub seconds: f64,
+    /// The most that the process had used by the step's end.
+    pub peak_memory_bytes: Option<u64>,
     /// What was inferred, skipped or changed.
     pub notes: Vec<String>,
 }

@@ -5,10 +5,11 @@ use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 use super::state::State;
-use super::{Event, RunOptions, StepAccount, TableSummary, rejects};
+use super::{Event, RunOptions, StepAccount, TableSummary, Usage, rejects};
 use crate::context::{Change, Reject, Report};
 use crate::job::{CHANGES, Origin, REJECTS};
 use crate::names::quoted;
+use crate::report::{Consolidation, Effect, Findings, Insight, SIDES};
 use crate::source::Bookmark;
 use crate::table::Store;
 use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec};
@@ -18,6 +19,7 @@ pub struct Made {
     pub tables: Vec<(String, Table)>,
     pub summary: TableSummary,
     pub bookmark: Option<Bookmark>,
+    pub findings: Findings,
 }
 
 pub struct Maker<'a> {
@@ -39,14 +41,26 @@ struct Ledger<'a> {
     steps: Vec<StepAccount>,
     rejects: Vec<Reject>,
     changes: Vec<Change>,
+    findings: Findings,
+    insight: Option<Insight>,
     bookmark: Option<Bookmark>,
 }
 
 impl Maker<'_> {
     pub fn make(&self, name: &str) -> Result<Made> {
         let spec = &self.job.tables[name];
-        let mut ledger =
-            Ledger { name, spec, steps: Vec::new(), rejects: Vec::new(), changes: Vec::new(), bookmark: None };
+        let (findings, is_reported) =
+            (Findings { name: name.to_owned(), ..Findings::default() }, self.options.report.is_some());
+        let mut ledger = Ledger {
+            name,
+            spec,
+            steps: Vec::new(),
+            rejects: Vec::new(),
+            changes: Vec::new(),
+            findings,
+            insight: None,
+            bookmark: None,
+        };
         let mut tables = Vec::new();
         let inputs: Vec<_> = spec.origin.inputs().into_iter().map(|input| self.tables[input].clone()).collect();
         let rows_in = (!inputs.is_empty()).then(|| inputs.iter().map(Table::rows).sum());
@@ -55,7 +69,9 @@ impl Maker<'_> {
             Origin::From(_) => Table::stack(&inputs),
             Origin::Sql(sql) => sql.run(context),
             Origin::Consolidate(consolidate) => {
-                let (golden, sides) = consolidate.run(context, |side| self.used.contains(&format!("{name}.{side}")))?;
+                let (golden, sides) = consolidate.run(context, |side| {
+                    is_reported && SIDES.contains(&side) || self.used.contains(&format!("{name}.{side}"))
+                })?;
                 tables.extend(sides.into_iter().map(|(side, table)| (format!("{name}.{side}"), table)));
                 Ok(golden)
             }
@@ -63,11 +79,20 @@ impl Maker<'_> {
         });
         let mut table = origin.map_err(|error| spec.origin.locate(error))?;
         table.traits.report = None;
+        if is_reported {
+            ledger.findings.effects.push(Effect::of_origin(&table, &inputs)?);
+            let side =
+                |side: &&str| tables.iter().find(|(ours, _)| *ours == format!("{name}.{side}")).map(|(_, table)| table);
+            let sides: Vec<_> = SIDES.iter().filter_map(side).collect();
+            ledger.findings.consolidation =
+                ledger.insight.take().map(|insight| Consolidation::of(insight, &sides)).transpose()?;
+        }
         drop(inputs);
 
         let mut errors = Vec::new();
         for step in &spec.steps {
             let columns_alone = step.keeps_columns().then(|| table.without_rows()).transpose()?;
+            let before = is_reported.then(|| table.clone());
             let applied = self.account(&mut ledger, step.name(), Some(table.rows()), |context| {
                 rejects::apply(&***step, table, context)
             });
@@ -80,9 +105,16 @@ impl Maker<'_> {
                 }
                 (Err(error), _) => return Err(error.after(errors)),
             };
+            ledger
+                .findings
+                .effects
+                .extend(before.map(|before| Effect::between(&before, &table, step.name())).transpose()?);
         }
         Error::gather(errors)?;
         ledger.rejects.sort_by(|a, b| (&a.place.source, a.place.number).cmp(&(&b.place.source, b.place.number)));
+        if is_reported {
+            ledger.findings.add_rejects(&ledger.rejects);
+        }
         tables.push((name.to_owned(), table));
         if spec.lists_changes() {
             tables.push((format!("{name}.{CHANGES}"), Table::from_frame(self.store, Change::frame(&ledger.changes)?)?));
@@ -92,6 +124,7 @@ impl Maker<'_> {
             tables,
             summary: TableSummary { name: name.to_owned(), steps: ledger.steps },
             bookmark: ledger.bookmark,
+            findings: ledger.findings,
         })
     }
 
@@ -107,8 +140,9 @@ impl Maker<'_> {
         let progress = |share| self.options.tell(Event::Advanced { table: name, share });
         let TableSpec { steps, writes, on_error, .. } = ledger.spec;
         let has_workbook = writes.iter().any(|write| write.format().is_ok_and(|format| format == Format::Excel));
-        // A reject keeps its whole row.
-        let first = steps.first().filter(|_| *on_error == OnError::Stop && ledger.steps.is_empty());
+        // A reject keeps its whole row, and a report shows some.
+        let is_reported = self.options.report.is_some();
+        let first = steps.first().filter(|_| *on_error == OnError::Stop && !is_reported && ledger.steps.is_empty());
         let since = self.state.and_then(|state| state.since(name)).filter(|_| ledger.steps.is_empty());
         let context = Context {
             is_for_workbook: has_workbook && ledger.steps.len() == steps.len(),
@@ -120,6 +154,7 @@ impl Maker<'_> {
             progress: &progress,
             since,
             is_check: self.is_check,
+            is_reported,
             report: Report { bookmark: since.map(|since| since.last.clone()).unwrap_or_default(), ..Report::default() }
                 .into(),
         };
@@ -146,6 +181,7 @@ impl Maker<'_> {
             removed,
             rejected,
             seconds,
+            peak_memory_bytes: Usage::so_far(0).peak_memory_bytes,
             notes: report.notes,
         });
         ledger
@@ -155,6 +191,8 @@ impl Maker<'_> {
             .for_each(|account| self.options.tell(Event::Accounted { table: name, account }));
         ledger.rejects.extend(report.rejects);
         ledger.changes.extend(report.changes);
+        ledger.findings.inputs.extend(report.inputs);
+        ledger.insight = report.insight;
         if since.is_some() {
             ledger.bookmark = Some(report.bookmark);
         }

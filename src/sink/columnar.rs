@@ -5,6 +5,7 @@ use std::path::Path;
 use polars::polars_utils::compression::ZstdLevel;
 use polars::prelude::*;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Stage, Write};
@@ -23,7 +24,7 @@ const ZSTD_LEVEL: i32 = 1;
 const SHORT_DIGITS: usize = 18;
 
 /// How Parquet's pages are compressed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Codec {
     #[default]

@@ -13,6 +13,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use columnar::Codec;
@@ -30,7 +31,7 @@ use crate::{Error, Format, Result, Separator, Table};
 pub(crate) const INCREMENT: &str = "{increment}";
 
 /// One destination of a table: `path` or `database`, with the options for it.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Write {
     /// `-` is standard output.

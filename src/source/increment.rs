@@ -6,6 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use polars::prelude::{DataFrame, Field, Schema};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -19,7 +20,7 @@ use crate::value::{Number, Span};
 use crate::{Context, Error, Result, Table};
 
 /// Files take `true`, and a database its cursor.
-#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Incremental {
     /// A column whose value rises whenever a row is added or changed.

@@ -54,6 +54,12 @@ impl Input {
         if is_archive { input.members(stated, context)? } else { vec![input] }.into_iter().map(finish).collect()
     }
 
+    /// That of its zip, if it is in one.
+    pub fn stored_name(&self) -> &str {
+        let end = self.name.to_ascii_lowercase().find(".zip/").filter(|_| self.member.is_some());
+        end.map_or(&self.name, |end| &self.name[..end + 4])
+    }
+
     /// A guess, where it is compressed.
     pub fn unpacked_bytes(&self) -> u64 {
         const USUAL_EXPANSION: u64 = 10;

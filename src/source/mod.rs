@@ -18,6 +18,7 @@ mod whole;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::database::DatabaseUrl;
@@ -29,9 +30,11 @@ pub(crate) use increment::{Bookmark, Since};
 pub use web::{Allowance, Candles, Checksum, Exchange, Moment, Tardis};
 
 use self::chunks::Decoding;
-use crate::format::{STANDARD_STREAM, is_address, is_on_web, is_zip, private_name};
+use crate::cache::private_name;
+use crate::format::{STANDARD_STREAM, is_address, is_on_web, is_zip};
 use crate::http;
 use crate::names::fold;
+use crate::report::Fingerprint;
 use crate::step::{Cast, ensure};
 use crate::table::Convention;
 use crate::value::DateStyle;
@@ -40,7 +43,7 @@ use crate::{
 };
 
 /// Where a table's rows come from: `path`, `database`, `tardis` or `candles`, with the options for it.
-#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Read {
     /// Files or globs, stacked by column name. `-` is standard input.
@@ -100,8 +103,10 @@ pub struct Read {
     /// Reads only what is new since the last run.
     pub incremental: Option<Incremental>,
     /// A MongoDB filter.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     pub filter: Option<::mongodb::bson::Document>,
     /// The stages of a MongoDB aggregation.
+    #[schemars(with = "Option<Vec<serde_json::Map<String, serde_json::Value>>>")]
     pub pipeline: Option<Vec<::mongodb::bson::Document>>,
 }
 
@@ -210,6 +215,15 @@ impl Read {
             None if let Some(candles) = &self.candles => candles.read(self, context)?,
             None => self.read_files(context)?,
         };
+        if context.is_reported && self.path.is_empty() {
+            let service = if self.tardis.is_some() { "Tardis" } else { "exchanges" };
+            let name = self
+                .database
+                .as_ref()
+                .map_or(service.to_owned(), |url| format!("{url}/{}", self.table.as_deref().unwrap_or("(a query)")));
+            let fingerprint = Fingerprint::of_rows(name, &table)?;
+            context.report().inputs.push(fingerprint);
+        }
         for name in table.names().into_iter().map(str::to_owned).collect::<Vec<_>>() {
             let convention = self.convention(table.traits.convention(&name));
             table.traits.conventions.insert(name, convention);
@@ -222,6 +236,10 @@ impl Read {
         let files = Files::named(self, context.folder).open(self, context)?;
         if let Some(since) = context.since.filter(|_| files.is_empty()) {
             return since.last.empty_table(context);
+        }
+        for file in files.chunk_by(|a, b| a.path == b.path).filter(|_| context.is_reported) {
+            let fingerprint = Fingerprint::of_file(file[0].stored_name(), &file[0].path)?;
+            context.report().inputs.push(fingerprint);
         }
         let is_grid = |file: &&input::Input| matches!(file.format, Format::Csv | Format::Excel);
         let table = match files.iter().filter(is_grid).count() {

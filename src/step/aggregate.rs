@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use indexmap::{IndexMap, IndexSet};
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Step, ensure};
@@ -12,11 +13,15 @@ use crate::table::{column, group_numbers};
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Options")]
+#[schemars(!try_from)]
 pub struct Aggregate {
+    /// The columns to group by.
+    #[schemars(default)]
     pub by: Vec<String>,
     /// Each new column's SQL. In a job file they stand beside `by`.
+    #[schemars(flatten)]
     pub values: IndexMap<String, String>,
 }
 

@@ -1,4 +1,5 @@
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step};
@@ -6,7 +7,7 @@ use crate::value::Conversion;
 use crate::{BadValues, ColumnType, Context, Error, Result, Table};
 
 /// Gives columns other types. A value that the new type would change is a bad value.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Cast(pub IndexMap<String, ColumnType>);
 

@@ -1,4 +1,5 @@
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clean_text::regex;
@@ -11,7 +12,7 @@ use crate::value::Number;
 use crate::{BadValues, Context, Error, OnError, Result, Table, expr};
 
 /// Rules that every row must meet. A null breaks none but `required`.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
     /// SQL conditions.
@@ -20,24 +21,30 @@ pub struct Check {
     pub required: Vec<String>,
     /// Keys that never repeat, each a column or a list of columns.
     pub unique: Vec<Vec<String>>,
+    /// The least and the greatest value of each column.
     pub range: IndexMap<String, Range>,
     /// A regular expression for the whole of each column's values.
     pub pattern: IndexMap<String, String>,
+    /// The values that each column may have.
     pub one_of: IndexMap<String, Vec<String>>,
+    /// For each column, another table that must have its values.
     pub found_in: IndexMap<String, Reference>,
 }
 
 /// Numbers or dates, which are themselves allowed.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Range {
+    /// The least value.
     pub min: Option<String>,
+    /// The greatest value.
     pub max: Option<String>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reference {
+    /// A table of the job.
     pub table: String,
     /// By default, the one of the same name.
     pub column: Option<String>,

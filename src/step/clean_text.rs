@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use indexmap::IndexMap;
 use polars::prelude::*;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
@@ -14,9 +15,10 @@ use crate::table::Spelling;
 use crate::{Context, Error, Result, Table};
 
 /// Tidies text, in the order of the options. What ends up empty is null.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CleanText {
+    /// The columns to clean.
     pub columns: Vec<String>,
     /// By default `nfc`.
     pub form: Option<Form>,
@@ -24,6 +26,7 @@ pub struct CleanText {
     pub replace: IndexMap<String, String>,
     /// Takes out outer, repeated and zero-width spaces. On by default.
     pub trim: Option<bool>,
+    /// The letter case to give them.
     pub case: Option<Case>,
     /// Each value with its other spellings, which match whole cells in any letter case.
     pub synonyms: IndexMap<String, Vec<String>>,
@@ -32,7 +35,7 @@ pub struct CleanText {
 }
 
 /// A Unicode normal form.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Form {
     Nfc,
@@ -44,7 +47,7 @@ pub enum Form {
     None,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Case {
     Lower,

@@ -1,6 +1,7 @@
 //! Steps that choose and name columns.
 
 use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure_some};
@@ -8,9 +9,10 @@ use crate::names::quoted;
 use crate::{Context, Error, Result, Table};
 
 /// Keeps these columns, in this order.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Select {
+    /// By name.
     pub columns: Vec<String>,
 }
 
@@ -34,9 +36,10 @@ impl Step for Select {
 }
 
 /// Removes these columns.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Drop {
+    /// By name.
     pub columns: Vec<String>,
 }
 
@@ -65,7 +68,7 @@ impl Step for Drop {
 }
 
 /// Old names to new ones, all at once, so that two columns can swap.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Rename(pub IndexMap<String, String>);
 

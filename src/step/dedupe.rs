@@ -1,5 +1,6 @@
 use hashbrown::HashSet;
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step};
@@ -7,17 +8,18 @@ use crate::table::{Order, ROW, collect, column};
 use crate::{Context, Result, Table};
 
 /// Keeps one row of each set of duplicates, in its place. Holds the distinct keys in memory.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dedupe {
     /// By default, whole rows. Rows with a null in a given key are all kept.
     pub key: Vec<String>,
+    /// Which of equal rows stays.
     pub keep: Which,
     /// What makes a row first or last. By default, its place in the table. A null never wins.
     pub order_by: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Which {
     #[default]

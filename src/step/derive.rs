@@ -1,5 +1,6 @@
 use indexmap::IndexMap;
 use polars::prelude::Expr;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step};
@@ -8,7 +9,7 @@ use crate::table::column;
 use crate::{Context, Error, Result, Table};
 
 /// New columns from SQL expressions, each of which may use those before it.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Derive(pub IndexMap<String, String>);
 

@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure};
@@ -9,9 +10,10 @@ use crate::value::{Conversion, Number, scale_of};
 use crate::{ColumnType, Context, Error, Mark, Result, Table};
 
 /// Fills missing values. With `by`, `order_by` or a median it holds its columns in memory.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FillNulls {
+    /// The columns to fill.
     pub columns: Vec<String>,
     /// Tried in turn, each on what is still missing.
     pub with: Vec<Fill>,
@@ -27,7 +29,7 @@ pub struct FillNulls {
     pub marker: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fill {
     Mean,

@@ -1,12 +1,14 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure_some};
 use crate::{Context, Error, Result, Table, expr};
 
 /// Keeps the rows for which every condition is true. Null is not true.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
+    /// SQL conditions that a row must all meet.
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
 }

@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::pairing::{blocks, free_names, key_texts};
@@ -11,19 +12,24 @@ use crate::{Context, Result, Table};
 /// Joins rows whose keys are alike, and adds their `score`. Nulls and blanks match nothing.
 ///
 /// Keeps this table's order; the other's rows without a partner come last. Holds both tables in memory.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FuzzyJoin {
+    /// The other table.
     pub table: String,
     /// Several keys score by their mean.
     pub key: Key,
+    /// How likeness is scored.
     pub metric: Metric,
     /// The least score of a match, from 0 to 1.
     pub threshold: f64,
+    /// Which matches stay.
     pub keep: Keep,
+    /// Which rows without a partner stay.
     pub how: How,
     /// Columns that must be equal.
     pub by: Key,
+    /// What to ignore in the keys.
     pub normalize: Normalize,
 }
 

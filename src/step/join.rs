@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::pairing::free_names;
@@ -10,9 +11,10 @@ use crate::{Context, Error, Result, Table};
 /// Adds the columns of another table's row with the same key. Null keys never match.
 ///
 /// Keeps this table's order; the other's rows without a partner come last. Holds the other table in memory.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Join {
+    /// The other table.
     pub table: String,
     pub key: Key,
     /// By default `left`.

@@ -25,6 +25,7 @@ mod sort;
 use std::sync::Arc;
 
 use polars::prelude::{BooleanChunked, ChunkFillNullValue, DataType, IntoColumn};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use aggregate::Aggregate;
@@ -122,7 +123,7 @@ pub trait Step: Send + Sync {
 macro_rules! built_in {
     ($($step:ident),*) => {
         /// The steps that a job file can name.
-        #[derive(Deserialize)]
+        #[derive(Deserialize, JsonSchema)]
         #[serde(rename = "step", rename_all = "snake_case")]
         pub(crate) enum BuiltIn {
             $($step($step)),*

@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use polars::prelude::*;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::quantiles::{QUARTILES, counted_quartiles, quantile};
@@ -27,10 +28,12 @@ const CLIP_PLACES: usize = 4;
 const MAX_WINDOW_ROWS: usize = 10_000;
 
 /// Finds values far from the rest. A null is never one. Holds one column in memory at a time.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Outliers {
+    /// The columns of numbers to examine.
     pub columns: Vec<String>,
+    /// How the limits are found.
     pub method: Method,
     /// How many spreads away the fences stand: by default 1.5 for `iqr`, 3.5 for `mad` and 3 for `zscore`.
     pub k: Option<f64>,
@@ -40,12 +43,14 @@ pub struct Outliers {
     pub window: Option<Window>,
     /// What makes rows neighbours. By default, their place in the table.
     pub order_by: Vec<String>,
+    /// What becomes of an outlier.
     pub action: Action,
 }
 
 /// The rows around a value, as far before it as after it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Window {
     /// At either end of a group, the window moves inwards to keep its size.
     Rows(usize),
@@ -62,7 +67,7 @@ impl TryFrom<String> for Window {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     /// From the linear quartiles, by the range between them.
@@ -74,7 +79,7 @@ pub enum Method {
     Zscore,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Sets `is_outlier`, keeping the flags of an earlier step.

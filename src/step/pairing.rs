@@ -3,6 +3,7 @@
 use std::fmt;
 
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
@@ -12,8 +13,13 @@ use crate::table::group_numbers;
 use crate::{BadValues, Result, Table};
 
 /// Pairs of this table's column and the other's. A job gives a column, a list or a map.
-#[derive(Debug, Clone, Default)]
-pub struct Key(pub Vec<(String, String)>);
+#[derive(Debug, Clone, Default, JsonSchema)]
+pub struct Key(#[schemars(schema_with = "key_schema")] pub Vec<(String, String)>);
+
+fn key_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let name = serde_json::json!({ "type": "string" });
+    schemars::json_schema!({ "anyOf": [{ "type": "array", "items": name }, { "type": "object", "additionalProperties": name }] })
+}
 
 impl From<&str> for Key {
     fn from(name: &str) -> Self {
@@ -66,7 +72,7 @@ impl Key {
 }
 
 /// Which rows without a partner stay.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum How {
     /// This table's.

@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure, ensure_some};
@@ -9,9 +10,10 @@ use crate::value::{Amount, MAX_DIGITS, Number, Numbers, Reading, is_missing, sca
 use crate::{BadValues, Context, Error, Mark, Result, Table};
 
 /// Reads amounts such as `(1,200.50)` or `1 234,50 €` as exact decimals.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ParseMoney {
+    /// The columns of amounts.
     pub columns: Vec<String>,
     /// The decimal mark. By default the source's, or what the column's values show.
     pub decimal: Option<Mark>,

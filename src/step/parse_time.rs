@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, cast, ensure_some};
@@ -5,9 +6,10 @@ use crate::value::{Conversion, DateStyle, TimeRules};
 use crate::{Calendar, Context, DateOrder, Epoch, Result, Table, Zone};
 
 /// Reads dates and times in any mix of spellings. Instants become UTC.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ParseTime {
+    /// The columns of dates or times.
     pub columns: Vec<String>,
     /// By default the source's, or what the column's values show.
     pub dates: Option<DateOrder>,

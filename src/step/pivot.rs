@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::aggregate::Options;
@@ -11,11 +12,14 @@ const MAX_COLUMNS: usize = 16_384;
 const MAX_CELLS: usize = 500_000_000;
 
 /// An aggregate with a column for each value of `on`, in their order. Holds its result in memory.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Options")]
+#[schemars(!try_from)]
 pub struct Pivot {
+    /// The column whose values become columns.
     pub on: String,
     /// In a job file, `by` and the named expressions stand beside `on`.
+    #[schemars(flatten)]
     pub aggregate: Aggregate,
 }
 

@@ -1,5 +1,6 @@
 use hashbrown::HashMap;
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure};
@@ -9,9 +10,10 @@ use crate::table::Spelling;
 use crate::{BadValues, Context, Result, Table};
 
 /// Rewrites foreign keys to the ids of a consolidation's entities. A null stays null.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Remap {
+    /// The column of old ids.
     pub column: String,
     /// The table that `consolidate` makes.
     pub to: String,

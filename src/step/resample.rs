@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::aggregate::Options;
@@ -14,8 +15,9 @@ const MAX_EMPTY_PERIODS: i128 = 20_000_000;
 const PERIOD: &str = "\u{1}period";
 
 /// An aggregate for each period of time, in which `first` and `last` go by time.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Options")]
+#[schemars(!try_from)]
 pub struct Resample {
     /// The column of times. In the result it holds each period's start.
     pub on: String,
@@ -23,8 +25,10 @@ pub struct Resample {
     /// Where days start, for instants and periods of whole days. By default UTC.
     pub zone: Option<Zone>,
     /// Whether the empty periods between a group's first and last get rows. By default they do.
+    #[schemars(with = "Option<bool>")]
     pub gaps: bool,
     /// In a job file, `by` and the named expressions stand beside the other options.
+    #[schemars(flatten)]
     pub aggregate: Aggregate,
 }
 

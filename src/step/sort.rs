@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure_some};
@@ -5,7 +6,7 @@ use crate::table::Order;
 use crate::{Context, Result, Table};
 
 /// Sorts rows, nulls last, keeping the order of equal rows. Holds all rows in memory.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sort {
     /// Columns, each perhaps followed by `desc` or `asc`.

@@ -18,6 +18,19 @@ impl Table {
         self.with_columns(keys.into_iter().filter(|key| !matches!(key, Expr::Column(_))).collect())
     }
 
+    /// The same in any order of the rows, since a query need not keep one.
+    pub(crate) fn row_hash(&self) -> Result<u64> {
+        let (hasher, names) = (PlSeedableRandomStateQuality::seed_from_u64(0), self.names());
+        let sums = self.survey(|frame, _| {
+            let hashes = frame.select(names.iter().copied())?.hash_rows(Some(hasher.clone()))?;
+            Ok(hashes
+                .into_no_null_iter()
+                .map(|hash| xxhash_rust::xxh3::xxh3_64(&hash.to_le_bytes()))
+                .fold(0, u64::wrapping_add))
+        })?;
+        Ok(sums.into_iter().fold(0, u64::wrapping_add))
+    }
+
     /// The columns that the job names, as keys.
     pub(crate) fn keys(&self, wanted: &[String]) -> Result<Vec<Expr>> {
         self.columns(wanted)?.iter().map(|name| self.key(name)).collect()

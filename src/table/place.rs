@@ -3,6 +3,7 @@
 use std::fmt;
 
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, Table, column};
@@ -43,7 +44,7 @@ impl fmt::Display for Origin {
 }
 
 /// A part of a row's place, as a column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Provenance {
     /// `source_file`. For a database, the table.

@@ -1,9 +1,10 @@
 //! How a source writes its dates: their order, their calendar and the names of its months.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The order of day, month and year in a date written in digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DateOrder {
     Dmy,
@@ -12,7 +13,7 @@ pub enum DateOrder {
 }
 
 /// How years are counted. A year that can only be Gregorian is read as that under any calendar.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Calendar {
     Gregorian,

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Amount, MAX_DIGITS, Mark, Number, Reading, TimeRules, decimal_type, is_missing};
@@ -11,7 +12,7 @@ use crate::table::Convention;
 use crate::{BadValues, Result, Table};
 
 /// A type that a job can ask for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnType {
     #[serde(alias = "string")]

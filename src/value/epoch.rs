@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, TimeZone};
 use chrono_tz::Tz;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Number, Time};
 
 /// What a number counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Epoch {
     /// Since 1970, in UTC, as are the next three.
@@ -78,8 +79,9 @@ fn is_date_and_hour(text: &str) -> bool {
 }
 
 /// A zone by its name, such as `Asia/Bangkok`, or an offset such as `+07:00`.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Zone {
     Named(Tz),
     Fixed(FixedOffset),

@@ -5,6 +5,7 @@ use std::fmt;
 use polars::polars_compute::decimal::DecimalFmtBuffer;
 use polars::prelude::*;
 use polars_arrow::bitmap::BitmapBuilder;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most digits that a decimal holds, before and after the mark together.
@@ -21,7 +22,7 @@ pub const POWERS_OF_TEN: [i128; MAX_DIGITS + 1] = {
 };
 
 /// The decimal mark.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 pub enum Mark {
     #[serde(rename = ".")]
     Point,

@@ -12,8 +12,9 @@ const DAY: i64 = 86_400 * SECOND;
 const THURSDAY: i128 = 3 * DAY as i128;
 
 /// Such as `15m`, `1h`, `7 days`, `1w`, `1mo`, `1q` or `1y`. Never zero.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Span {
     Nanos(i64),
     Weeks(i64),

@@ -72,11 +72,23 @@ impl Workdir {
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_onefold"));
-        command.current_dir(self.folder.path()).args(arguments.split_whitespace());
+        command.args(arguments.split_whitespace());
+        self.placed(command)
+    }
+
+    /// With `onefold` on the path.
+    pub fn shell(&self, script: &str) -> Command {
+        let (mut shell, folder) = (Command::new("sh"), Path::new(env!("CARGO_BIN_EXE_onefold")).parent().unwrap());
+        shell.args(["-ec", script]).env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+        self.placed(shell)
+    }
+
+    fn placed(&self, mut command: Command) -> Command {
+        command.current_dir(self.folder.path());
         // No test may fall back on the machine's own credentials, or look for a cloud.
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| ["AWS_", "GOOGLE_", "PG"].iter().any(|start| name.starts_with(start)))
-        {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            ["AWS_", "GOOGLE_", "PG", "DATABASE_URL", "NO_COLOR"].iter().any(|start| name.starts_with(start))
+        }) {
             command.env_remove(name);
         }
         let storage = std::env::var("ONEFOLD_TEST_S3").unwrap_or("http://127.0.0.1:1".to_owned());

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use chrono::{NaiveTime, Weekday};
 use polars::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ledger::{CREDIT, DEBIT, Ledger, digits};
@@ -40,7 +41,7 @@ ledger_step! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Test {
     Unbalanced,
@@ -69,8 +70,9 @@ impl Test {
 }
 
 /// A day of the week, by its English name.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Day(pub Weekday);
 
 impl FromStr for Day {
@@ -82,8 +84,9 @@ impl FromStr for Day {
 }
 
 /// From the first working minute up to the first that is not.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Hours(pub NaiveTime, pub NaiveTime);
 
 impl FromStr for Hours {

@@ -3,6 +3,7 @@
 mod control;
 pub(super) mod words;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::balance::Books;
@@ -20,7 +21,7 @@ const MAX_EXCEPTIONS: usize = 5000;
 
 const MAX_ALERTS: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Language {
     En,

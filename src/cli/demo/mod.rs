@@ -6,9 +6,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use onefold::{Error, Job, Result, RunOptions};
+use onefold::{Error, Job, ReportOptions, Result, RunOptions};
 
-use super::args::Example;
+use super::args::{Example, Running};
 use super::terminal;
 
 macro_rules! coffee_shop {
@@ -17,7 +17,7 @@ macro_rules! coffee_shop {
     };
 }
 
-pub fn run(example: Example, options: &RunOptions, as_json: bool) -> Result<()> {
+pub fn run(example: Example, mut options: RunOptions, running: &Running) -> Result<()> {
     let files = match example {
         Example::Customers => customers::files(),
         Example::CoffeeShop => coffee_shop!("job.yaml", "orders.csv", "customers.csv", "menu.csv"),
@@ -29,7 +29,10 @@ pub fn run(example: Example, options: &RunOptions, as_json: bool) -> Result<()> 
     files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text)).map_err(unwritable)?;
     let path = folder.join("job.yaml");
     let job = Job::load(&path, &Default::default())?;
-    terminal::summary(&onefold::run(&job, options)?, as_json);
+    let report = running.report.clone().unwrap_or_else(|| folder.join("report.html"));
+    options.report = Some(ReportOptions { path: report.clone(), hides_samples: running.no_samples });
+    terminal::summary(&onefold::run(&job, &options)?, running.json);
+    let options = &RunOptions { report: None, ..options };
     match example {
         Example::Customers => customers::show_merge(&job, options)?,
         Example::CoffeeShop => {
@@ -38,7 +41,8 @@ pub fn run(example: Example, options: &RunOptions, as_json: bool) -> Result<()> 
             terminal::say(&format!("\n{}", terminal::grid(headings, terminal::cells(&sales)?, |column| column > 0)));
         }
     }
-    terminal::say(&format!("\nThe job is {0}. Change it, and run it again with: onefold run {0}", path.display()));
+    terminal::say(&format!("\nOpen {} to see the run.", report.display()));
+    terminal::say(&format!("The job is {0}. Change it, and run it again with: onefold run {0}", path.display()));
     Ok(())
 }
 

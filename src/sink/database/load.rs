@@ -9,9 +9,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::Mode;
 use super::fit::{Field, Fitted};
+use crate::cache::cache_folder;
 use crate::context::rows_where;
 use crate::database::Kind;
-use crate::format::cache_folder;
 use crate::names::{as_strs, counted, listed, quoted};
 use crate::sink::Write;
 use crate::table::{collect, column};
@@ -66,7 +66,7 @@ impl Load {
         let mut token = String::new();
         if mode.needs_token() {
             let facts =
-                (&name, mode, table.names(), increment.map(|(number, _)| number), table.rows(), fingerprint(&table)?);
+                (&name, mode, table.names(), increment.map(|(number, _)| number), table.rows(), table.row_hash()?);
             token = format!("{:032x}", xxh3_128(format!("{facts:?}").as_bytes()));
         }
         if let Some(name) = &write.load_time {
@@ -222,17 +222,4 @@ pub(super) fn check_key(table: &Table, key: &[String]) -> Result<()> {
         problem,
         "add a `dedupe` step with this key, or more columns to it",
     )
-}
-
-/// The same in any order of the rows, since a query need not keep one.
-fn fingerprint(table: &Table) -> Result<u64> {
-    let (hasher, names) = (PlSeedableRandomStateQuality::seed_from_u64(0), table.names());
-    let sums = table.survey(|frame, _| {
-        let hashes = frame.select(names.iter().copied())?.hash_rows(Some(hasher.clone()))?;
-        Ok(hashes
-            .into_no_null_iter()
-            .map(|hash| xxhash_rust::xxh3::xxh3_64(&hash.to_le_bytes()))
-            .fold(0, u64::wrapping_add))
-    })?;
-    Ok(sums.into_iter().fold(0, u64::wrapping_add))
 }

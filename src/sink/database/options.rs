@@ -1,6 +1,7 @@
 //! The options of a database as a destination, and their mistakes.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::database::{DatabaseUrl, Server};
@@ -9,7 +10,7 @@ use crate::sink::Write;
 use crate::step::ensure;
 use crate::{Error, Result, Span};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// Fills a table that is missing or empty.
@@ -30,7 +31,7 @@ impl Mode {
 }
 
 /// A view of a hypertable, with one row for each period.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rollup {
     pub every: Span,
@@ -57,9 +58,10 @@ impl Rollup {
 }
 
 /// A view in BigQuery, in the table's dataset.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct View {
+    /// Of the view.
     pub name: String,
     /// By default, all.
     #[serde(default)]

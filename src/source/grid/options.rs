@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Where the headings are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(try_from = "String", into = "serde_json::Value")]
+#[schemars(with = "String")]
 pub enum Header {
     /// Nowhere: the columns are `column_1` and so on.
     None,
@@ -15,8 +17,9 @@ pub enum Header {
 }
 
 /// How many rows at the end are not data.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Footer(pub usize);
 
 /// A count of lines, for which `true` is 1 and `false` is 0.

@@ -7,22 +7,25 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use openssl::hash::{Hasher, MessageDigest};
+use openssl::hash::MessageDigest;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED};
 use reqwest::{Method, StatusCode};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::format::{Compression, cache_folder, private_name};
+use crate::cache::{cache_folder, digest, private_name};
+use crate::format::Compression;
 use crate::http::{self, Fault, Service};
 use crate::source::files::Listed;
 use crate::source::input::most_bytes;
-use crate::table::hex;
+
 use crate::{Context, Error, Result, Secret};
 
 /// MD5, SHA-1, SHA-256 or SHA-512 in hexadecimal, perhaps after its name and a colon.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Checksum(String);
 
 impl FromStr for Checksum {
@@ -45,14 +48,13 @@ crate::format::try_from_string!(Checksum);
 impl Checksum {
     /// The file's own, if it differs.
     fn differs_for(&self, path: &Path) -> io::Result<Option<String>> {
-        let mut hasher = Hasher::new(match self.0.len() {
+        let method = match self.0.len() {
             32 => MessageDigest::md5(),
             40 => MessageDigest::sha1(),
             64 => MessageDigest::sha256(),
             _ => MessageDigest::sha512(),
-        })?;
-        io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut hasher)?;
-        Ok(Some(hex(&hasher.finish()?)[2..].to_owned()).filter(|own| *own != self.0))
+        };
+        Ok(Some(digest(path, method)?).filter(|own| *own != self.0))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::database::Cell;
@@ -10,8 +11,9 @@ use crate::step::ensure;
 use crate::{Result, Span};
 
 /// A date or a time, in UTC unless it has an offset, or a length of time before the run, such as `7d`.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Moment {
     At(DateTime<Utc>),
     Ago(TimeDelta),

@@ -8,12 +8,13 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use polars::prelude::*;
 use reqwest::{Method, StatusCode, Url};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Moment;
 use super::download::Cached;
+use crate::cache::private_name;
 use crate::database::Kind;
-use crate::format::private_name;
 use crate::http::{self, Fault, Service};
 use crate::names::{counted, listed, quoted};
 use crate::source::files::Listed;
@@ -55,13 +56,14 @@ const DATA_TYPES: [(&str, &str); 9] = [
     ("options_chain", ""),
 ];
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tardis {
     /// As Tardis names it, such as `deribit`.
     pub exchange: String,
     /// Such as `trades`.
     pub data_type: String,
+    /// As the exchange names them.
     pub symbols: Vec<String>,
     /// The first day.
     pub from: Moment,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Llm;
 use super::task::{Finding, Record, Task};
-use crate::format::{cache_folder, private_name};
+use crate::cache::{cache_folder, private_name};
 use crate::{Context, Error, Result};
 
 const START: &str = r#"{"question":"#;

@@ -9,6 +9,7 @@ mod task;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::answers::Answers;
@@ -22,7 +23,7 @@ use crate::{Context, Error, Result, Secret, Table, expr, http};
 const MAX_CONCURRENCY: u8 = 64;
 
 /// Holds the rows that it sends.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Llm {
     /// What to look for, in words.
@@ -32,6 +33,7 @@ pub struct Llm {
     /// A SQL condition on the only rows that are sent.
     #[serde(rename = "where")]
     pub condition: Option<String>,
+    /// What the model is asked for.
     pub action: Ask,
     /// The columns that a repair may change. By default, all that are sent.
     pub change: Vec<String>,
@@ -39,7 +41,9 @@ pub struct Llm {
     pub apply: bool,
     /// Of an OpenAI-compatible service, as in `https://api.openai.com/v1`.
     pub base_url: String,
+    /// As the service names it.
     pub model: String,
+    /// Sent as a bearer token.
     pub api_key: Option<Secret>,
     /// The most rows that one run sends.
     pub max_rows: usize,
@@ -47,6 +51,7 @@ pub struct Llm {
     pub max_tokens: Option<usize>,
     /// The most tokens in one reply.
     pub reply_tokens: usize,
+    /// The rows in one request.
     pub batch_rows: usize,
     /// How many requests run at once.
     pub concurrency: u8,
@@ -56,7 +61,7 @@ pub struct Llm {
     pub fallback: Fallback,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ask {
     /// New values for cells.
@@ -68,8 +73,9 @@ pub enum Ask {
     Review,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(from = "Vec<BuiltIn>")]
+#[schemars(with = "Vec<BuiltIn>")]
 pub struct Fallback(pub Vec<std::sync::Arc<dyn Step>>);
 
 impl From<Vec<BuiltIn>> for Fallback {

@@ -5,8 +5,8 @@ mod services;
 use chrono::DateTime;
 use serde_json::json;
 
-pub use self::services::gzip;
-use self::services::{HOUR, KEY, Markets, start, this_hour};
+use self::services::{HOUR, KEY, Markets, this_hour};
+pub use self::services::{gzip, start};
 use crate::mock::{Mock, Reply};
 use crate::servers::Db;
 use crate::workdir::{Ran, Workdir};

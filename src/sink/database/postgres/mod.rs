@@ -267,6 +267,20 @@ impl sql::Session for Session {
         inserted.and_then(|_| self.execute("DROP TABLE onefold_text")).map(drop)
     }
 
+    /// It joins the tables once rather than twice. The transaction's statistics tell inserts from updates.
+    fn merge(&mut self, id: &str, statement: &str) -> Result<Option<[usize; 2]>> {
+        let inserts = "SELECT pg_stat_get_xact_tuples_inserted(oid)::text FROM pg_class
+            WHERE oid = $1::text::regclass AND relkind = 'r' AND NOT relhassubclass AND NOT relhasrules
+                AND current_setting('server_version_num')::int >= 150000 AND current_setting('track_counts')::bool";
+        let count = |session: &mut Self| {
+            Ok::<_, Error>(session.query(inserts, &[id])?.concat().pop().and_then(|count| count.parse::<usize>().ok()))
+        };
+        let Some(before) = count(self)? else { return Ok(None) };
+        let changed = self.execute(statement)?;
+        let inserted = count(self)?.unwrap_or(before).saturating_sub(before).min(changed);
+        Ok(Some([inserted, changed - inserted]))
+    }
+
     /// Indexes are built faster at the end than row by row.
     fn finish(&mut self, load: &mut Load, shape: &Shape, rows: &Fitted, is_new: bool) -> Result<()> {
         if is_new {

@@ -56,6 +56,11 @@ pub(super) trait Session: Send {
     /// Sends the rows by the server's bulk path.
     fn copy(&mut self, into: &str, load: &Load, rows: &Fitted) -> Result<()>;
 
+    /// Runs a `MERGE` and returns the rows that it inserted and updated, if the server can do both for this table.
+    fn merge(&mut self, _id: &str, _statement: &str) -> Result<Option<[usize; 2]>> {
+        Ok(None)
+    }
+
     /// After all rows are in.
     fn finish(&mut self, load: &mut Load, shape: &Shape, rows: &Fitted, is_new: bool) -> Result<()>;
 

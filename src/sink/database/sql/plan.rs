@@ -158,21 +158,35 @@ impl Plan<'_> {
             }
         };
         let (set, changed) = (values.iter().map(assign).collect::<Vec<_>>().join(", "), differences.join(" OR "));
-        // SQLite's tables may be declared to pass over a conflict.
-        let strictly = if server == Server::Sqlite { " OR ABORT" } else { "" };
-        let updated = match server {
-            _ if differences.is_empty() => 0,
-            Server::MySql => {
-                session.execute(&format!("UPDATE {id} JOIN {stage} ON {same_key} SET {set} WHERE {changed}"))?
-            }
-            _ => session
-                .execute(&format!("UPDATE{strictly} {id} SET {set} FROM {stage} WHERE {same_key} AND ({changed})"))?,
-        };
         let names = server.quote_all(&self.rows.names());
         let overriding = if server == Server::Postgres { " OVERRIDING SYSTEM VALUE" } else { "" };
-        let inserted = session.execute(&format!(
-            "INSERT{strictly} INTO {id} ({names}){overriding} SELECT {names} FROM {stage} WHERE NOT EXISTS (SELECT 1 FROM {id} WHERE {same_key})"
-        ))?;
+        let staged: Vec<_> = self.rows.names().iter().map(|name| format!("{stage}.{}", server.quote(name))).collect();
+        let if_changed = if differences.is_empty() {
+            String::new()
+        } else {
+            format!("WHEN MATCHED AND ({changed}) THEN UPDATE SET {set}")
+        };
+        let merge = format!(
+            "MERGE INTO {id} USING {stage} ON {same_key} {if_changed} WHEN NOT MATCHED THEN INSERT ({names}){overriding} VALUES ({})",
+            staged.join(", ")
+        );
+        let [inserted, updated] = if let Some(counts) = session.merge(id, &merge)? {
+            counts
+        } else {
+            // SQLite's tables may be declared to pass over a conflict.
+            let strictly = if server == Server::Sqlite { " OR ABORT" } else { "" };
+            let updated = match server {
+                _ if differences.is_empty() => 0,
+                Server::MySql => {
+                    session.execute(&format!("UPDATE {id} JOIN {stage} ON {same_key} SET {set} WHERE {changed}"))?
+                }
+                _ => session.execute(&format!(
+                    "UPDATE{strictly} {id} SET {set} FROM {stage} WHERE {same_key} AND ({changed})"
+                ))?,
+            };
+            let new = format!("SELECT {names} FROM {stage} WHERE NOT EXISTS (SELECT 1 FROM {id} WHERE {same_key})");
+            [session.execute(&format!("INSERT{strictly} INTO {id} ({names}){overriding} {new}"))?, updated]
+        };
         let changes = &mut self.load.changes;
         (changes.inserted, changes.updated, changes.unchanged) =
             (inserted, updated, total.saturating_sub(inserted + updated));

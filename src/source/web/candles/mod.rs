@@ -10,6 +10,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use indexmap::{IndexMap, IndexSet};
 use reqwest::{Method, Url};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -35,7 +36,7 @@ const COLUMNS: [(&str, Kind); 8] = [
     ("volume", Kind::Decimal),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exchange {
     Binance,
@@ -44,7 +45,7 @@ pub enum Exchange {
 }
 
 /// What may go wrong without stopping the run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Allowance {
     /// An exchange does not reach as far back as `from`.
@@ -53,11 +54,12 @@ pub enum Allowance {
     Failure,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Candles {
     /// Each as `BTC/USDT`.
     pub symbols: Vec<String>,
+    /// Each is asked for every symbol.
     pub exchanges: Vec<Exchange>,
     pub interval: Span,
     /// The candles that open at or after this.
@@ -177,7 +179,7 @@ impl Candles {
 
     pub(in crate::source) fn scope(&self) -> String {
         let from = self.from.at(DateTime::UNIX_EPOCH).timestamp();
-        crate::format::private_name(&(self.step(), from))
+        crate::cache::private_name(&(self.step(), from))
     }
 
     pub(in crate::source) fn check(&self) -> Result<()> {
