@@ -20,6 +20,12 @@ struct Trap {
     victim: Mutex<Option<Child>>,
 }
 
+/// PostgreSQL's, MySQL's or MongoDB's. The command awaits no answer to it, so a kill could come when the run is
+/// complete, and then the next run rightly appends again.
+fn is_farewell(message: &[u8]) -> bool {
+    message == b"X\0\0\0\x04" || message == [1, 0, 0, 0, 1] || message.windows(11).any(|name| name == b"endSessions")
+}
+
 /// Stands between the command and a server.
 pub struct Proxy {
     pub url: String,
@@ -41,7 +47,7 @@ impl Proxy {
                 std::thread::spawn(move || {
                     let mut message = vec![0; 1 << 20];
                     while let Ok(length @ 1..) = client.read(&mut message) {
-                        let is_last = trap.left.fetch_sub(1, SeqCst) == 1;
+                        let is_last = !is_farewell(&message[..length]) && trap.left.fetch_sub(1, SeqCst) == 1;
                         if is_last {
                             trap.victim.lock().unwrap().iter_mut().for_each(|victim| _ = victim.kill());
                             _ = client.shutdown(Shutdown::Both);
