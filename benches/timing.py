@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+class RaceError(Exception):
+    """An entrant failed, or gave a wrong result. The first line says which, and the rest why."""
+
+
 @dataclass(frozen=True)
 class Entrant:
     """A command, with what to do before and after each run, outside the timing."""
@@ -25,6 +29,19 @@ class Cost:
     mebibytes: float
 
 
+@dataclass(frozen=True)
+class Result:
+    """Median times and peak memory, of the fastest peer and of Onefold."""
+
+    peer: str
+    theirs: Cost
+    ours: Cost
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs.seconds / self.ours.seconds
+
+
 def measure(entrant: Entrant, folder: Path) -> Cost:
     """The wall time of one checked run, and the peak memory of its largest process."""
     entrant.reset()
@@ -34,20 +51,20 @@ def measure(entrant: Entrant, folder: Path) -> Cost:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
     if done.returncode:
-        sys.exit(f"{done.stderr[-2000:]}\n{entrant.name} failed")
+        raise RaceError(f"{entrant.name} failed\n{done.stderr[-2000:]}")
     try:
         entrant.check()
     except AssertionError as difference:
-        sys.exit(f"{difference}\n{entrant.name} gave a wrong result")
+        raise RaceError(f"{entrant.name} gave a wrong result\n{difference}") from None
     return Cost(seconds, int(done.stderr.split()[-1]) / 1024)
 
 
 def show(label: str, cost: Cost) -> None:
-    print(f"  {label:48} {cost.seconds:8.2f} s {cost.mebibytes:8.0f} MiB", flush=True)
+    print(f"  {label:48} {cost.seconds:8.3f} s {cost.mebibytes:8.0f} MiB", file=sys.stderr)
 
 
 def fastest(peers: Sequence[Entrant], folder: Path) -> Entrant:
-    """Runs each once, since which settings are best depends on the size and the machine."""
+    """Runs each once, since which is best depends on the size and the machine."""
     if len(peers) == 1:
         return peers[0]
     seconds = []
@@ -58,13 +75,13 @@ def fastest(peers: Sequence[Entrant], folder: Path) -> Entrant:
     return peers[seconds.index(min(seconds))]
 
 
-def race(ours: Entrant, peers: Sequence[Entrant], folder: Path, runs: int) -> float:
-    """Prints median times and peak memory, and returns the fastest peer's time over ours."""
+def race(ours: Entrant, peers: Sequence[Entrant], folder: Path, runs: int) -> Result:
+    """Every peer has run before Onefold first does."""
     entrants = [fastest(peers, folder), ours]
     # Taking turns spreads a busy spell of the machine over both.
     rounds = [[measure(entrant, folder) for entrant in entrants] for _ in range(runs)]
-    medians: list[float] = []
+    totals: list[Cost] = []
     for entrant, costs in zip(entrants, zip(*rounds, strict=True), strict=True):
-        medians.append(statistics.median(cost.seconds for cost in costs))
-        show(entrant.name, Cost(medians[-1], max(cost.mebibytes for cost in costs)))
-    return medians[0] / medians[1]
+        totals.append(Cost(statistics.median(cost.seconds for cost in costs), max(cost.mebibytes for cost in costs)))
+        show(entrant.name, totals[-1])
+    return Result(entrants[0].name, *totals)

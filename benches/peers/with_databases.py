@@ -1,4 +1,4 @@
-"""What databases.py races: `database_peers.py PEER ARGUMENT...`, run in the race's folder.
+"""connectorx, pymongoarrow and dlt: `with_databases.py PEER ARGUMENT...`.
 
 Each peer imports its own libraries, so that none pays for another's.
 """

@@ -1,24 +1,17 @@
-"""Races Onefold against connectorx, pymongoarrow and dlt, and checks every run's result.
+"""Races on database servers, against connectorx, pymongoarrow and dlt.
 
-    pip install -r benches/requirements.txt
     ONEFOLD_SERVERS_DURABLE=1 ONEFOLD_SERVERS="postgres mysql mongodb" \\
-        scripts/with-servers python benches/databases.py --onefold target/release/onefold
-
-A peer with several ways to do the work tries each once, and races its fastest.
+        scripts/with-servers python benches/race.py --onefold target/release/onefold databases
 """
 
-import argparse
-import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,40 +23,39 @@ from bson import Decimal128, Int64
 from polars.testing import assert_frame_equal
 from pymongo import MongoClient
 
-import orders
-from database_peers import DLT_MERGES
-from timing import Entrant, race
+from bench import Bench, Entrants, peer
+from inputs import SEED, orders
+from peers.with_databases import DLT_MERGES
+from timing import Entrant, RaceError
 
 DATABASE = "onefold_bench"
-SEED = 1
-PEER = [sys.executable, str(Path(__file__).resolve().with_name("database_peers.py"))]
-
-Entrants = tuple[Entrant, list[Entrant]]
+PEER = peer("databases")
 
 
 @dataclass(frozen=True)
-class Bench:
-    onefold: Path
-    folder: Path
-    table: pl.DataFrame
+class ServerRace:
+    """Starts from a table of orders, which `prepare` loads into its server."""
 
-    def job(self, read: object, write: object) -> list[str]:
-        """The command that runs a job of one table."""
-        path = self.folder / "job.yaml"
-        path.write_text(json.dumps({"tables": {"t": {"read": read, "write": write}}}))
-        return [str(self.onefold), "run", str(path)]
+    prepare: Callable[[Bench, pl.DataFrame], Entrants]
+    rows: int = 1_000_000
 
-    def reader(self, name: str, command: list[str]) -> Entrant:
-        output = self.folder / "out.parquet"
-        return Entrant(
-            name,
-            command,
-            reset=partial(output.unlink, missing_ok=True),
-            check=lambda: assert_same(pl.read_parquet(output), self.table),
-        )
+    def entrants(self, bench: Bench) -> Entrants:
+        return self.prepare(bench, orders.make(bench.rows, SEED))
 
-    def our_reader(self, url: str) -> Entrant:
-        return self.reader("onefold", self.job({"database": url, "table": "orders"}, "out.parquet"))
+
+def reader(bench: Bench, table: pl.DataFrame, name: str, command: list[str]) -> Entrant:
+    output = bench.folder / "out.parquet"
+    return Entrant(
+        name,
+        command,
+        reset=partial(output.unlink, missing_ok=True),
+        check=lambda: assert_same(pl.read_parquet(output), table),
+    )
+
+
+def our_reader(bench: Bench, table: pl.DataFrame, url: str) -> Entrant:
+    job = {"t": {"read": {"database": url, "table": "orders"}, "write": "out.parquet"}}
+    return reader(bench, table, "onefold", bench.onefold(job))
 
 
 def assert_same(found: pl.DataFrame, expected: pl.DataFrame) -> None:
@@ -78,7 +70,11 @@ def assert_same(found: pl.DataFrame, expected: pl.DataFrame) -> None:
 
 def server(name: str) -> str:
     variable = f"ONEFOLD_TEST_{name}"
-    return os.environ.get(variable) or sys.exit(f"{variable} is not set: run this under scripts/with-servers")
+    if not os.environ.get(variable):
+        raise RaceError(f"{variable} is not set: run this under scripts/with-servers")
+    if os.environ.get("ONEFOLD_SERVERS_DURABLE") != "1":
+        print("The server is tuned for tests. Set ONEFOLD_SERVERS_DURABLE=1 for its defaults.", file=sys.stderr)
+    return os.environ[variable]
 
 
 def execute(url: str, *statements: str) -> None:
@@ -89,12 +85,13 @@ def execute(url: str, *statements: str) -> None:
             connection.cursor().execute(statement)
 
 
-def fill_postgres(bench: Bench) -> str:
-    admin, url = (f"{server('POSTGRES')}/{name}?sslmode=disable" for name in ("postgres", DATABASE))
+def fill_postgres(bench: Bench, table: pl.DataFrame) -> str:
+    address = server("POSTGRES")
+    admin, url = (f"{address}/{name}?sslmode=disable" for name in ("postgres", DATABASE))
     execute(admin, f"DROP DATABASE IF EXISTS {DATABASE}", f"CREATE DATABASE {DATABASE}")
     execute(url, f"CREATE TABLE orders ({orders.SQL_COLUMNS.format(timestamp='timestamp')})")
     path = bench.folder / "orders.csv"
-    bench.table.write_csv(path, include_header=False)
+    table.write_csv(path, include_header=False)
     with closing(psycopg2.connect(url)) as connection, path.open("rb") as rows:
         connection.cursor().copy_expert("COPY orders FROM STDIN (FORMAT csv)", rows)
         connection.commit()
@@ -102,10 +99,10 @@ def fill_postgres(bench: Bench) -> str:
     return url
 
 
-def fill_mysql(bench: Bench) -> str:
+def fill_mysql(bench: Bench, table: pl.DataFrame) -> str:
     url = urlsplit(server("MYSQL"))
     path = bench.folder / "orders.tsv"
-    bench.table.cast({"paid": pl.Int8}).write_csv(
+    table.cast({"paid": pl.Int8}).write_csv(
         path, include_header=False, separator="\t", null_value=r"\N", quote_style="never"
     )
     with pymysql.connect(
@@ -121,42 +118,42 @@ def fill_mysql(bench: Bench) -> str:
     return f"{url.geturl()}/{DATABASE}?ssl-mode=DISABLED"
 
 
-def fill_mongodb(bench: Bench) -> str:
+def fill_mongodb(table: pl.DataFrame) -> str:
     def document(row: dict[str, Any]) -> dict[str, Any]:
         amount = None if row["amount"] is None else Decimal128(row["amount"])
         return row | {"_id": Int64(row["_id"]), "amount": amount}
 
     url = f"{server('MONGODB')}/{DATABASE}"
     # BSON has no date without a time.
-    table = bench.table.rename({"id": "_id"}).cast({"due": pl.Datetime})
+    documents = table.rename({"id": "_id"}).cast({"due": pl.Datetime})
     client: MongoClient[dict[str, Any]] = MongoClient(url)
     with client:
         client.drop_database(DATABASE)
-        for part in table.iter_slices(50_000):
+        for part in documents.iter_slices(50_000):
             client[DATABASE].orders.insert_many(map(document, part.iter_rows(named=True)))
         client.admin.command("fsync")
     return url
 
 
-def read_sql(fill: Callable[[Bench], str], bench: Bench) -> Entrants:
-    url = fill(bench)
-    return bench.our_reader(url), [bench.reader("connectorx", [*PEER, "connectorx", url])]
+def read_sql(fill: Callable[[Bench, pl.DataFrame], str], bench: Bench, table: pl.DataFrame) -> Entrants:
+    url = fill(bench, table)
+    return our_reader(bench, table, url), [reader(bench, table, "connectorx", [*PEER, "connectorx", url])]
 
 
-def read_mongodb(bench: Bench) -> Entrants:
-    url = fill_mongodb(bench)
-    return bench.our_reader(url), [
-        bench.reader(f"pymongoarrow, parallelism {parallelism}", [*PEER, "pymongoarrow", url, parallelism])
+def read_mongodb(bench: Bench, table: pl.DataFrame) -> Entrants:
+    url = fill_mongodb(table)
+    return our_reader(bench, table, url), [
+        reader(bench, table, f"pymongoarrow, parallelism {parallelism}", [*PEER, "pymongoarrow", url, parallelism])
         for parallelism in ("off", "threads", "processes")
     ]
 
 
-def upsert_postgres(bench: Bench) -> Entrants:
-    url = fill_postgres(bench)
-    incoming = orders.revise(bench.table, SEED)
+def upsert_postgres(bench: Bench, table: pl.DataFrame) -> Entrants:
+    url = fill_postgres(bench, table)
+    incoming = orders.revise(table, SEED)
     incoming.write_parquet(bench.folder / "in.parquet")
-    bench.table.head(100).write_parquet(bench.folder / "sample.parquet")
-    expected = pl.concat([bench.table.join(incoming, on="id", how="anti"), incoming]).sort("id")
+    table.head(100).write_parquet(bench.folder / "sample.parquet")
+    expected = pl.concat([table.join(incoming, on="id", how="anti"), incoming]).sort("id")
     columns = ", ".join(expected.columns)
 
     def writer(name: str, command: list[str], target: str, *scratch: str) -> Entrant:
@@ -184,42 +181,14 @@ def upsert_postgres(bench: Bench) -> Entrants:
         peers.append(writer(f"dlt, {merge}, {file_format}", [*command, "in.parquet"], *tables))
 
     execute(url, "CREATE TABLE merged (LIKE orders INCLUDING ALL)")
-    job = bench.job("in.parquet", {"database": url, "table": "merged", "mode": "upsert", "key": "id"})
+    write = {"database": url, "table": "merged", "mode": "upsert", "key": "id"}
+    job = bench.onefold({"t": {"read": "in.parquet", "write": write}})
     return writer("onefold", job, "merged"), peers
 
 
-RACES: dict[str, Callable[[Bench], Entrants]] = {
-    "read-postgres": partial(read_sql, fill_postgres),
-    "read-mysql": partial(read_sql, fill_mysql),
-    "read-mongodb": read_mongodb,
-    "upsert-postgres": upsert_postgres,
+RACES = {
+    "read-postgres": ServerRace(partial(read_sql, fill_postgres)),
+    "read-mysql": ServerRace(partial(read_sql, fill_mysql)),
+    "read-mongodb": ServerRace(read_mongodb),
+    "upsert-postgres": ServerRace(upsert_postgres),
 }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("races", nargs="*", metavar="RACE", help=f"any of {', '.join(RACES)}; all by default")
-    parser.add_argument("--onefold", type=Path, required=True, metavar="BINARY")
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--runs", type=int, default=3)
-    args = parser.parse_args()
-    if unknown := [name for name in args.races if name not in RACES]:
-        parser.error(f"no such race: {', '.join(unknown)}")
-    if min(args.rows, args.runs) < 1:
-        parser.error("--rows and --runs must be at least 1")
-    if not args.onefold.is_file():
-        parser.error(f"no such file: {args.onefold}")
-    if os.environ.get("ONEFOLD_SERVERS_DURABLE") != "1":
-        print("The servers are tuned for tests. Set ONEFOLD_SERVERS_DURABLE=1 for their defaults.", file=sys.stderr)
-
-    table = orders.make(args.rows, SEED)
-    for name in args.races or RACES:
-        print(f"{name}, {args.rows:,} rows", flush=True)
-        with tempfile.TemporaryDirectory(prefix="onefold-bench-") as folder:
-            bench = Bench(args.onefold.resolve(), Path(folder), table)
-            ratio = race(*RACES[name](bench), bench.folder, args.runs)
-        print(f"  {'peer / onefold':48} {ratio:8.2f}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

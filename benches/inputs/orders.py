@@ -6,6 +6,8 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from .draws import blank, pick
+
 MONEY = pl.Decimal(12, 2)
 
 SQL_COLUMNS = """
@@ -15,6 +17,8 @@ SQL_COLUMNS = """
 
 NULL_SHARES = {"quantity": 0.01, "city": 0.05, "note": 0.3, "amount": 0.02, "weight": 0.1, "paid": 0.02, "due": 0.05}
 SYLLABLES = ["an", "bel", "cor", "da", "el", "fen", "gar", "hal", "is", "jo", "ka", "lin", "mar", "no", "ré", "son"]
+NAMES = ["".join(parts).capitalize() for parts in product(SYLLABLES, repeat=3)]
+CITIES = NAMES[::13]
 REMARKS = [
     "Leave at the door",
     "Call before delivery, twice if need be",
@@ -29,29 +33,23 @@ REMARKS = [
 def make(rows: int, seed: int) -> pl.DataFrame:
     """Orders with the ids 1 to `rows`."""
     random = np.random.default_rng(seed)
-    names = ["".join(parts).capitalize() for parts in product(SYLLABLES, repeat=3)]
-
-    def pick(words: list[str]) -> pl.Series:
-        return pl.Series(words).gather(random.integers(len(words), size=rows))
 
     # Whole milliseconds, since MongoDB keeps no more.
     elapsed = pl.Series(np.sort(random.integers(3 * 365 * 86_400_000, size=rows)))
-    placed = pl.lit(datetime(2022, 1, 1)) + pl.duration(milliseconds=elapsed, time_unit="us")
+    placed = pl.lit(datetime(2022, 1, 1)) + pl.duration(milliseconds=pl.lit(elapsed), time_unit="us")
     orders = pl.select(
         id=pl.int_range(1, rows + 1),
         quantity=pl.Series(random.geometric(0.2, rows), dtype=pl.Int32),
-        customer=pick(names) + " " + pick(names),
-        city=pick(names[::13]),
-        note=pick(REMARKS) + ", ref. " + pl.Series(random.integers(10**8, size=rows)).cast(pl.String),
+        customer=pick(random, NAMES, rows) + " " + pick(random, NAMES, rows),
+        city=pick(random, CITIES, rows),
+        note=pick(random, REMARKS, rows) + ", ref. " + pl.Series(random.integers(10**8, size=rows)).cast(pl.String),
         amount=pl.Series(random.lognormal(4, 1.5, rows)).round(2).cast(MONEY),
         weight=pl.Series(random.gamma(2, 1.5, rows)),
         paid=pl.Series(random.random(rows) < 0.8),
-        due=(placed + pl.duration(days=pl.Series(random.integers(7, 90, rows)))).dt.date(),
+        due=(placed + pl.duration(days=pl.lit(pl.Series(random.integers(7, 90, rows))))).dt.date(),
         placed=placed,
     )
-    return orders.with_columns(
-        pl.when(pl.Series(random.random(rows) >= share)).then(name) for name, share in NULL_SHARES.items()
-    )
+    return orders.with_columns(blank(random, orders[name], share) for name, share in NULL_SHARES.items())
 
 
 def revise(orders: pl.DataFrame, seed: int) -> pl.DataFrame:
