@@ -1,9 +1,7 @@
 """Reads what an entrant wrote, and holds Onefold's answer against a peer's."""
 
-import sqlite3
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -31,11 +29,7 @@ def scan(path: Path) -> pl.LazyFrame:
         case ".xlsx":
             return pl.concat(pl.read_excel(path, sheet_id=0).values(), how="vertical_relaxed").lazy()
         case ".db":
-            with closing(sqlite3.connect(path)) as connection:
-                parts = pl.read_database(
-                    "SELECT * FROM orders", connection, iter_batches=True, batch_size=100_000, infer_schema_length=None
-                )
-                return pl.concat(parts, how="vertical_relaxed").lazy()
+            return pl.read_database_uri("SELECT * FROM orders", f"sqlite:///{path}", engine="adbc").lazy()
         case _:
             return pl.scan_parquet(path)
 
@@ -68,7 +62,7 @@ class SameRows:
         if not ours["row count"]:
             return "no rows to compare"
         different = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-        return f"they differ in {', '.join(different)}" if different else None
+        return f"a difference in {', '.join(different)}" if different else None
 
 
 def pairs(records: pl.DataFrame, *keys: str) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class RaceError(Exception):
-    """An entrant failed, or gave a wrong result. The first line says which, and the rest why."""
+    """An entrant failed, or its result did. The first line is the summary."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def measure(entrant: Entrant, folder: Path) -> Cost:
     try:
         entrant.check()
     except AssertionError as difference:
-        raise RaceError(f"{entrant.name} gave a wrong result\n{difference}") from None
+        raise RaceError(f"{entrant.name} failed the check: {difference}") from None
     return Cost(seconds, int(done.stderr.split()[-1]) / 1024)
 
 

@@ -19,4 +19,4 @@ def make(rows: int, seed: int) -> pl.DataFrame:
     sentences = pl.select(pl.concat_str(*map(pl.lit, [*words, ends])).str.to_lowercase()).to_series()
     ids = np.arange(rows).repeat(np.ceil(random.lognormal(2.3, 1, rows)).astype(np.int64))
     lines = pl.DataFrame({"id": ids, "body": sentences.gather(random.integers(SENTENCES, size=len(ids)))})
-    return lines.group_by("id", maintain_order=True).agg(pl.col("body").str.join(""))
+    return lines.group_by("id", maintain_order=True).agg(pl.col("body").str.join("").str.strip_chars())

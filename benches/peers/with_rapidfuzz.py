@@ -1,4 +1,4 @@
-"""Matches left.csv to right.csv: `with_rapidfuzz.py METRIC THRESHOLD all|best nfkc|none`."""
+"""Matches left.csv to right.csv: `with_rapidfuzz.py METRIC THRESHOLD all|best nfc|none`."""
 
 import sys
 
@@ -12,7 +12,7 @@ METRICS = {"indel": distance.Indel, "levenshtein": distance.Levenshtein, "jaro_w
 def match(metric: str, threshold: str, keep: str, form: str) -> None:
     def names(path: str) -> list[str]:
         column = pl.read_csv(path)["name"]
-        return (column.str.normalize("NFKC") if form == "nfkc" else column).to_list()
+        return (column.str.normalize("NFC") if form == "nfc" else column).to_list()
 
     left = names("left.csv")
     matcher = process.Matcher(names("right.csv"), scorer=METRICS[metric].normalized_similarity)

@@ -102,7 +102,7 @@ def match(lists: str, metric: str, threshold: float, *, keep: str = "all", norma
     return FileRace(
         [lists],
         {**job("left.csv", {"fuzzy_join": {"table": "right", **options}}), "right": {"read": "right.csv"}},
-        {"RapidFuzz": peer("rapidfuzz", metric, str(threshold), keep, "nfkc" if normalize else "none")},
+        {"RapidFuzz": peer("rapidfuzz", metric, str(threshold), keep, "nfc" if normalize else "none")},
         SameRows(view=lambda table: table.select("left_id", "right_id")),
         MATCH_SIZE,
         f"match left.csv right.csv {flags} -o out.parquet",

@@ -8,8 +8,8 @@ from bench import peer
 from .files import SHEET_SIZE, FileRace, duckdb, job, polars
 
 
-def source(path: str) -> FileRace:
-    return FileRace([path], job(path), polars(path) | duckdb(f"FROM '{path}'"))
+def source(path: str, columns: str = "*") -> FileRace:
+    return FileRace([path], job(path), polars(path) | duckdb(f"SELECT {columns} FROM '{path}'"))
 
 
 RACES = {
@@ -17,7 +17,7 @@ RACES = {
     "read-csv-gzip": source("orders.csv.gz"),
     "read-parquet": source("orders.parquet"),
     "read-arrow": FileRace(["orders.arrow"], job("orders.arrow"), polars("orders.arrow")),
-    "read-jsonl": source("orders.jsonl"),
+    "read-jsonl": source("orders.jsonl", "* REPLACE (placed::TIMESTAMP AS placed)"),
     "read-xlsx": FileRace(
         ["orders.xlsx"], job("orders.xlsx"), polars("orders.xlsx", name="Polars with fastexcel"), rows=SHEET_SIZE
     ),
