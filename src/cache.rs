@@ -27,10 +27,10 @@ pub(crate) fn cache_folder(within: &Path) -> Result<PathBuf> {
 pub(crate) fn digest(path: &Path, method: openssl::hash::MessageDigest) -> io::Result<String> {
     let mut hasher = openssl::hash::Hasher::new(method)?;
     io::copy(&mut io::BufReader::with_capacity(1 << 18, std::fs::File::open(path)?), &mut hasher)?;
-    Ok(crate::table::hex(&hasher.finish()?)[2..].to_owned())
+    Ok(crate::table::hex(&hasher.finish()?))
 }
 
 /// A name for the cache that does not give away what it stands for.
 pub(crate) fn private_name(facts: &impl Serialize) -> String {
-    crate::table::hex(&openssl::sha::sha256(&serde_json::to_vec(facts).unwrap_or_default())[..16])[2..].to_owned()
+    crate::table::hex(&openssl::sha::sha256(&serde_json::to_vec(facts).unwrap_or_default())[..16])
 }

@@ -130,6 +130,25 @@ impl Error {
     }
 }
 
+/// A mistake unless `holds`.
+pub(crate) fn ensure(holds: bool, option: &str, problem: &str, remedy: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::job(format!("`{option}` {problem}")).remedy(remedy).about(option)) }
+}
+
+/// Turns a panic into an error, since libraries meet some bad input with one.
+///
+/// # Errors
+/// Those of `work`, and its panic.
+pub fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let said = said.unwrap_or_default().lines().next().unwrap_or_default();
+        let said = said.rsplit_once("` value").map_or(said, |(_, cause)| cause.trim_start_matches(": "));
+        Err(Error::data(format!("Onefold met something that it cannot handle ({})", crate::printable(said, 200)))
+            .remedy("please report this, with the job"))
+    })
+}
+
 /// The deepest cause of a library's error, which is the one in plain words.
 pub(crate) fn deepest_cause(error: &dyn std::error::Error) -> String {
     match error.source() {

@@ -58,6 +58,17 @@ impl Format {
         })
     }
 
+    /// Whether a file of this name is text, and so has an encoding.
+    pub fn names_text(path: &Path) -> bool {
+        Self::of(path, None).is_ok_and(Self::is_text)
+    }
+
+    /// `data/sales` of `data/sales.csv.gz`.
+    pub fn stem(path: &Path) -> PathBuf {
+        let unpacked = if Compression::of(path).is_some() { path.with_extension("") } else { path.to_owned() };
+        unpacked.with_extension("")
+    }
+
     pub(crate) fn is_text(self) -> bool {
         matches!(self, Self::Csv | Self::Json | Self::JsonLines)
     }

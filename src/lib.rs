@@ -46,6 +46,7 @@ pub mod matching;
 mod names;
 mod objects;
 pub mod profile;
+mod reject;
 mod report;
 mod run;
 mod secrets;
@@ -54,20 +55,23 @@ pub mod source;
 mod sql;
 pub mod step;
 mod table;
+mod temporary;
 mod value;
 
-pub use context::{BadValues, Context, OnError, Share};
-pub use error::{Error, ErrorKind, Result};
+pub use context::Context;
+pub use error::{Error, ErrorKind, Result, caught};
 pub use format::{Format, Separator};
 pub use job::{Job, TableSpec, Variables};
 pub use names::printable;
 pub use polars;
+pub use reject::{BadValues, OnError, Share};
 pub use report::{Chart, ChartKind};
 pub use run::{
     Event, OutputSummary, ReportOptions, RunOptions, StepAccount, Summary, TableSummary, Usage, check, explain, export,
-    preview, run, scratch_path,
+    preview, run, run_and_tell, scratch_path,
 };
 pub use secrets::Secret;
 pub use step::Step;
 pub use table::{Provenance, Table, texts};
+pub use temporary::Temporary;
 pub use value::{Calendar, ColumnType, DateOrder, Epoch, Mark, Span, Zone, type_name};

@@ -9,6 +9,11 @@ pub fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+/// `Credit Limit` and `credit_limit` are one heading.
+pub fn squashed(heading: &str) -> String {
+    fold(heading).replace([' ', '_', '-', '.'], "")
+}
+
 /// The name that `wanted` means. An exact match wins over one in another case or with outer spaces.
 pub fn find<'a>(names: &[&'a str], wanted: &str) -> Result<Option<&'a str>> {
     if let Some(name) = names.iter().find(|name| **name == wanted) {
@@ -43,12 +48,15 @@ pub fn from_headings<'a>(headings: impl IntoIterator<Item = &'a str>) -> Vec<Str
     let headings: Vec<_> =
         headings.into_iter().map(|text| text.trim_matches(|c: char| c.is_whitespace() || c == '\0')).collect();
     let given: HashSet<_> = headings.iter().copied().collect();
-    let mut taken = HashSet::new();
+    let (mut taken, mut next) = (HashSet::new(), std::collections::HashMap::new());
     let name = |(at, heading): (usize, &&str)| {
         let stem = if heading.is_empty() { format!("column_{}", at + 1) } else { (*heading).to_owned() };
         let is_free = |name: &String| !taken.contains(name) && (name == heading || !given.contains(name.as_str()));
-        let name =
-            std::iter::once(stem.clone()).chain((2..).map(|nth| format!("{stem}_{nth}"))).find(is_free).unwrap_or(stem);
+        let numbers = next.entry(stem.clone()).or_insert(2..);
+        let name = std::iter::once(stem.clone())
+            .chain(numbers.map(|nth| format!("{stem}_{nth}")))
+            .find(is_free)
+            .unwrap_or(stem);
         taken.insert(name.clone());
         name
     };

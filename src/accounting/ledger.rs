@@ -5,9 +5,9 @@ use polars::prelude::*;
 use super::roles::Role::*;
 use super::roles::{Role, Roles, Stated};
 use super::sides;
-use crate::context::rows_where;
-use crate::expr::exact::TOO_LONG;
+use crate::expr::exact::{TOO_LONG, can_be_added};
 use crate::names::quoted;
+use crate::reject::rows_where;
 use crate::step::ParseMoney;
 use crate::table::{Spelling, collect, column};
 use crate::value::{MAX_DIGITS, Number, scale_of};
@@ -78,6 +78,9 @@ impl Ledger {
         if let Some(side) = side.filter(|side| roles.all(Side).is_empty() && !side.starts_with(crate::table::TEMPORARY))
         {
             context.note(format!("took side {} by its values", quoted(side)));
+        }
+        if !can_be_added(lines.largest_digits(DEBIT)?.max(lines.largest_digits(CREDIT)?), lines.rows()) {
+            return Err(too_long());
         }
         let has_sides = amounts.len() == 2 || side.is_some();
         let mut ledger = Self { lines, roles, scale, currency: None };

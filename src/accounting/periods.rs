@@ -89,7 +89,7 @@ fn of_dates(frame: &mut DataFrame, name: &str) -> Result<Int32Chunked> {
         .collect())
 }
 
-pub fn period_of(day: NaiveDate) -> i32 {
+fn period_of(day: NaiveDate) -> i32 {
     day.year() * 100 + day.month() as i32
 }
 

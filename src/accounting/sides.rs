@@ -3,8 +3,8 @@
 use polars::prelude::*;
 
 use super::ledger::{CREDIT, DEBIT};
-use crate::context::rows_where;
 use crate::expr::exact;
+use crate::reject::rows_where;
 use crate::table::{TEMPORARY, column, widen};
 use crate::value::{MAX_DIGITS, decimal_type};
 use crate::{Result, Table};
@@ -12,7 +12,7 @@ use crate::{Result, Table};
 /// As in `100.00 Dr`.
 const SUFFIX: &str = r"(?i)\s*([dc]r)\.?\s*$";
 
-pub fn is_debit(side: &str) -> Option<bool> {
+fn is_debit(side: &str) -> Option<bool> {
     const DEBITS: [&str; 11] = ["d", "dr", "s", "debit", "débit", "soll", "借", "借方", "1", "+1", "+"];
     const CREDITS: [&str; 12] = ["c", "cr", "h", "credit", "crédit", "haben", "贷", "貸", "贷方", "貸方", "-1", "-"];
     let is_among =

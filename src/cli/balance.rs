@@ -103,18 +103,14 @@ pub fn job(arguments: Balancing, reading: &Reading, writing: &Writing) -> Job {
     // These files are laid out in their own way, but were saved by the same people.
     let mut table = |name: &str, path: Option<PathBuf>| {
         let read = reading.of(vec![path?]);
-        let is_text = read
-            .path
-            .first()
-            .and_then(|path| path.extension())
-            .is_some_and(|end| end.eq_ignore_ascii_case("csv") || end.eq_ignore_ascii_case("txt"));
+        let is_text = onefold::Format::names_text(&read.path[0]);
         let read = onefold::source::Read {
             path: read.path,
             encoding: read.encoding.filter(|_| is_text),
             decimal: read.decimal,
             ..Default::default()
         };
-        job = job.clone().table(name, TableSpec::read(read));
+        job = std::mem::replace(&mut job, Job::new("")).table(name, TableSpec::read(read));
         Some(name.to_owned())
     };
     let (opening, chart) = (table("opening", opening), table("chart", chart));

@@ -54,12 +54,6 @@ fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// `sales` of `sales.csv.gz`.
-fn stem(file: &Path) -> PathBuf {
-    let is_packed = file.extension().is_some_and(|end| ["gz", "bz2", "zst"].iter().any(|packed| end == *packed));
-    if is_packed { file.with_extension("").with_extension("") } else { file.with_extension("") }
-}
-
 /// Each file's stem, with as many of its folders as tell it from the others, and else its extension.
 pub fn source_names(files: &[PathBuf]) -> Vec<String> {
     let tail = |path: &Path, parts: usize| {
@@ -67,7 +61,7 @@ pub fn source_names(files: &[PathBuf]) -> Vec<String> {
         all[all.len().saturating_sub(parts)..].join("/")
     };
     let name = |file: &PathBuf| {
-        let stem_with = |file: &Path, parts: usize| tail(&stem(file), parts);
+        let stem_with = |file: &Path, parts: usize| tail(&onefold::Format::stem(file), parts);
         let is_distinct = |parts: &usize| {
             files.iter().filter(|other| stem_with(other, *parts) == stem_with(file, *parts)).count() == 1
         };

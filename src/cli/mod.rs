@@ -11,13 +11,14 @@ mod profile;
 mod progress;
 mod schedule;
 mod terminal;
+mod watch;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use onefold::step::{FuzzyJoin, Key};
-use onefold::{Error, ErrorKind, Job, ReportOptions, Result, RunOptions, TableSpec};
+use onefold::{Error, ErrorKind, Job, ReportOptions, Result, RunOptions, TableSpec, Temporary, caught};
 
 use self::args::{Cli, Command, JobFile, Matching, Running};
 use self::log::Log;
@@ -35,11 +36,17 @@ pub fn main() -> ExitCode {
     if running.quiet {
         terminal::hush();
     }
+    // A panic becomes an error where it is caught.
+    if std::env::var_os("ONEFOLD_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| ()));
+    }
+    watch::start(running.memory);
     let outcome = running.log.as_deref().map_or(Ok(Log::default()), Log::open).and_then(|log| {
-        let outcome = execute(command, &running, &log);
+        let outcome = caught(|| execute(command, &running, &log));
         log.close(outcome.as_ref().err());
         outcome
     });
+    Temporary::hold().remove_all();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     terminal::error(&error);
     ExitCode::from(if error.kind() == ErrorKind::Job { 2 } else { 1 })
@@ -49,6 +56,7 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
     let bars = Bars::default();
     let show_progress = |event: onefold::Event| {
         log.event(event);
+        watch::note(event);
         if !running.quiet {
             bars.show(event);
         }
@@ -71,7 +79,7 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
     }
     options.report = running.report.clone().map(|path| ReportOptions { path, hides_samples: running.no_samples });
     let explain = |job: &Job, table: Option<&str>, records: [&str; 2]| {
-        onefold::explain(job, table, records, &options).map(|found| terminal::explanation(&found, running.json))
+        onefold::explain(job, table, records, &options).and_then(|found| terminal::explanation(&found, running.json))
     };
     let job = match command {
         Command::Demo { example } => return demo::run(example, options, running),
@@ -83,6 +91,11 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
         }
         Command::Check { job } => {
             return onefold::check(&load(&job)?, &options).map(|summary| terminal::checked(&summary, running.json));
+        }
+        Command::Preview { output: None, .. } if running.json => {
+            return Err(
+                Error::job("a preview has no summary to give as JSON").remedy("write the rows with -o rows.json")
+            );
         }
         Command::Preview { job, table, rows, output: None } => {
             return terminal::preview(&onefold::preview(&load(&job)?, &table, &options)?, rows.unwrap_or(10));
@@ -98,7 +111,7 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
         }
         Command::Profile { source, reading } => {
             return onefold::profile::profile(&reading.of(source), &options)
-                .map(|found| profile::show(&found, running.json));
+                .and_then(|found| profile::show(&found, running.json));
         }
         Command::Init { sources, output, reading } => return profile::init(&sources, &output, &reading, &options),
         Command::Explain { job, first, second, table } => {
@@ -159,9 +172,11 @@ fn execute(command: Command, running: &Running, log: &Log) -> Result<()> {
 }
 
 fn run(job: &Job, options: &RunOptions, running: &Running, log: &Log) -> Result<()> {
-    onefold::run(job, options)
-        .inspect(|summary| log.summary(summary))
-        .map(|summary| terminal::summary(&summary, running.json))
+    let tell = |summary: &onefold::Summary| {
+        log.summary(summary);
+        terminal::summary(summary, running.json);
+    };
+    onefold::run_and_tell(job, options, &tell).map(drop)
 }
 
 fn load(file: &JobFile) -> Result<Job> {

@@ -3,21 +3,19 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anstream::stdout;
 use indicatif::HumanCount;
 use onefold::profile::{ColumnProfile, Profile};
 use onefold::{Error, Result, RunOptions, printable};
 
 use super::consolidate::source_names;
 use super::files::{Reading, refuse_databases};
-use super::terminal::{grid, say};
+use super::terminal::{grid, print, say};
 
 const CELL_CHARS: usize = 24;
 
-pub fn show(profile: &Profile, as_json: bool) {
+pub fn show(profile: &Profile, as_json: bool) -> Result<()> {
     if as_json {
-        _ = writeln!(stdout(), "{}", serde_json::to_string_pretty(profile).unwrap_or_default());
-        return;
+        return print(&serde_json::to_string_pretty(profile).unwrap_or_default());
     }
     let count = |count: usize| HumanCount(count as u64).to_string();
     let row = |column: &ColumnProfile| {
@@ -49,7 +47,7 @@ pub fn show(profile: &Profile, as_json: bool) {
         let step = finding.step.as_ref().map(|step| format!("  [{step}]")).unwrap_or_default();
         lines.push(printable(&format!("! {subject}{}{step}", finding.message), 2000));
     }
-    _ = writeln!(stdout(), "{}", lines.join("\n"));
+    print(&lines.join("\n"))
 }
 
 /// Only an empty bin is blank.
@@ -85,8 +83,7 @@ pub fn init(sources: &[PathBuf], output: &Path, reading: &Reading, options: &Run
     }
     let job = onefold::profile::draft(&named, options)?;
     if output == Path::new("-") {
-        _ = write!(stdout(), "{job}");
-        return Ok(());
+        return print(job.trim_end());
     }
     let written = std::fs::File::create_new(output).and_then(|mut file| file.write_all(job.as_bytes()));
     written.map_err(|cause| {

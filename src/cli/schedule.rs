@@ -1,18 +1,15 @@
 //! `--every` and `--cron`: one run after another, until a signal asks for the end.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use chrono::{DateTime, Local, SecondsFormat, TimeDelta};
 use clap::Args;
 use croner::Cron;
-use onefold::{Error, Result, Span};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use onefold::{Result, Span, caught};
 
 use super::log::Log;
 use super::terminal;
+use super::watch::{self, is_ending};
 
 /// The clock is read anew this often, since it may be set, or the machine may sleep.
 const TICK: Duration = Duration::from_millis(100);
@@ -43,9 +40,8 @@ fn pattern(text: &str) -> Result<Box<Cron>, String> {
         return Err(format!("TZ names {zone}, which is no time zone"));
     }
     let cron: Cron = text.parse().map_err(|cause| format!("{cause}; write minute, hour, day, month and weekday"))?;
-    cron.find_next_occurrence(&Local::now(), false)
-        .map(|_| Box::new(cron.clone()))
-        .map_err(|_| "that time never comes".to_owned())
+    cron.find_next_occurrence(&Local::now(), false).map_err(|_| "that time never comes".to_owned())?;
+    Ok(Box::new(cron))
 }
 
 impl Schedule {
@@ -55,49 +51,31 @@ impl Schedule {
 
     /// The first time that is still to come. Those that a long run has let pass are not made up for.
     fn next(&self, start: DateTime<Local>) -> Option<DateTime<Local>> {
-        let (now, Some(every)) = (Local::now(), self.every) else {
-            return self.cron.as_ref()?.find_next_occurrence(&Local::now(), false).ok();
-        };
+        let now = Local::now();
+        let Some(every) = self.every else { return self.cron.as_ref()?.find_next_occurrence(&now, false).ok() };
         let into_interval = (now - start).num_nanoseconds()?.rem_euclid(every.num_nanoseconds()?);
         now.checked_add_signed(every - TimeDelta::nanoseconds(into_interval))
     }
 
     /// A signal lets the run that is under way finish. A second one ends it at once, which spoils no output.
     pub fn repeat(&self, log: &Log, run: impl Fn() -> Result<()>) -> Result<()> {
-        let is_ending = Arc::new(AtomicBool::new(false));
-        for signal in [SIGTERM, SIGINT] {
-            let heard = flag::register_conditional_default(signal, is_ending.clone())
-                .and_then(|_| flag::register(signal, is_ending.clone()));
-            heard.map_err(|cause| {
-                Error::data(format!("cannot listen for signals: {cause}")).remedy("use the system's own scheduler")
-            })?;
-        }
-        let heard = is_ending.clone();
-        std::thread::spawn(move || {
-            while !heard.load(Relaxed) {
-                std::thread::sleep(TICK);
-            }
-            std::thread::sleep(10 * TICK);
-            terminal::say("Finishing this run first. Signal again to end it now.");
-        });
+        watch::be_patient();
         let start = Local::now();
         let mut due = if self.every.is_some() { Some(start) } else { self.next(start) };
-        while let Some(time) = due.filter(|_| !is_ending.load(Relaxed)) {
+        while let Some(time) = due.filter(|_| !is_ending()) {
             if time > start {
                 let shown = time.to_rfc3339_opts(SecondsFormat::Secs, true);
                 terminal::say(&format!("The next run is at {shown}."));
                 log.scheduled(&shown);
             }
-            while let Some(wait) = (time - Local::now()).to_std().ok().filter(|_| !is_ending.load(Relaxed)) {
+            while let Some(wait) = (time - Local::now()).to_std().ok().filter(|_| !is_ending()) {
                 std::thread::sleep(wait.min(TICK));
             }
-            if !is_ending.load(Relaxed) {
-                let crashed = |_| Err(Error::data("Onefold itself failed").remedy("please report this, with the job"));
-                if let Err(error) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&run)).unwrap_or_else(crashed)
-                {
-                    terminal::error(&error);
-                    log.failed(&error);
-                }
+            if !is_ending()
+                && let Err(error) = caught(&run)
+            {
+                terminal::error(&error);
+                log.failed(&error);
             }
             due = self.next(start);
         }

@@ -39,7 +39,7 @@ fn insist(text: &str) {
 
 /// For a command that does nothing else, and so fails if its text is lost.
 pub fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
+    match writeln!(stdout(), "{text}") {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::data(format!("cannot write to standard output: {cause}")).remedy("check the free space"))
         }
@@ -157,7 +157,7 @@ pub fn checked(summary: &Summary, as_json: bool) {
     say("The job has no mistakes. Nothing was written.");
 }
 
-pub fn explanation(explanation: &Explanation, as_json: bool) {
+pub fn explanation(explanation: &Explanation, as_json: bool) -> Result<()> {
     let Explanation { records, merged, reason, fields } = explanation;
     let row = |field: &FieldExplanation| {
         let [a, b] = field.values.each_ref().map(|value| printable(value.as_deref().unwrap_or_default(), CELL_CHARS));
@@ -183,7 +183,7 @@ pub fn explanation(explanation: &Explanation, as_json: bool) {
     } else {
         format!("{table}\n\n{verdict}")
     };
-    _ = writeln!(stdout(), "{text}");
+    print(&text)
 }
 
 /// Each row's cells, as text that is safe to print.
@@ -200,11 +200,7 @@ pub fn preview(table: &Table, rows: usize) -> Result<()> {
         .columns()
         .iter()
         .map(|column| format!("{}\n({})", printable(column.name(), CELL_CHARS), type_name(column.dtype())));
-    _ = writeln!(
-        stdout(),
-        "{}",
-        grid(headings.collect(), cells(&frame)?, |at| frame.columns()[at].dtype().is_numeric())
-    );
+    print(&grid(headings.collect(), cells(&frame)?, |at| frame.columns()[at].dtype().is_numeric()))?;
     say(&format!("\n{} of {} rows", frame.height(), HumanCount(table.rows() as u64)));
     Ok(())
 }

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::records::Records;
 use super::survive::{Survive, presence};
 use super::{Consolidate, ENTITY_ID};
+use crate::error::ensure;
 use crate::expr::exact;
 use crate::names::quoted;
-use crate::step::ensure;
 use crate::table::{PLACE, Spelling, collect, column, in_order};
 use crate::{Error, Result, Table};
 
@@ -106,7 +106,7 @@ impl<'a> Golden<'a> {
             .clone()
             .with_name(name.into());
         let sum = when(column(name).count().gt(0))
-            .then(exact::sum(column(name), numbers.dtype()))
+            .then(exact::sum(column(name), numbers.dtype(), numbers.len()))
             .otherwise(lit(NULL))
             .alias(name);
         let frame = DataFrame::new(self.firsts.len(), vec![Column::new(ENTITY_ID.into(), self.firsts), numbers])?;

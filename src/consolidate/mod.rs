@@ -5,6 +5,7 @@ mod decisions;
 mod explain;
 mod golden;
 mod ids;
+mod insight;
 mod kinds;
 mod learn;
 mod provenance;
@@ -30,14 +31,15 @@ pub use survive::Survive;
 
 use self::decisions::Decisions;
 use self::golden::Golden;
+pub(crate) use self::insight::Insight;
 use self::records::Records;
+use crate::error::ensure;
 pub use crate::matching::learned::Kind;
 use crate::matching::learned::Model;
 use crate::matching::{Clusters, Constraints, cluster};
+use crate::names::squashed;
 use crate::names::{self, as_strs, counted};
-use crate::report::Insight;
 use crate::source::Read;
-use crate::step::ensure;
 use crate::{Context, Error, Result, Table};
 
 pub(crate) const ENTITY_ID: &str = "entity_id";
@@ -158,7 +160,7 @@ impl Consolidate {
             counted(golden.leaders.len(), "golden row")
         ));
 
-        context.report().insight = context.is_reported.then(|| self.insight(&records, &matching));
+        context.report().insight = context.is_reported.then(|| self.insight(&records, &matching, context));
 
         let side = |name: &'static str| {
             let frame = match (name, &matching) {
@@ -181,7 +183,7 @@ impl Consolidate {
         Ok((golden.table()?, sides))
     }
 
-    fn insight(&self, records: &Records, matching: &Matching) -> Insight {
+    fn insight(&self, records: &Records, matching: &Matching, context: &Context) -> Insight {
         let (weights, cutoff) = match matching {
             Matching::Learned(model) => (
                 model.fields.iter().map(|field| (field.name(), field.equal + field.rarity, field.weights[0])).collect(),
@@ -198,6 +200,13 @@ impl Consolidate {
         };
         let lined_up =
             records.alignment.iter().map(|(name, theirs)| theirs.values().flatten().chain([name]).cloned().collect());
+        let headings: Vec<_> =
+            self.sources.iter().filter_map(|source| context.table(source).ok()).flat_map(Table::names).collect();
+        let respelled = records.columns.iter().map(|name| {
+            let others = headings.iter().filter(|heading| squashed(heading) == squashed(name));
+            others.map(|&heading| heading.to_owned()).chain([name.clone()]).collect()
+        });
+        let lined_up = lined_up.chain(respelled);
         Insight { weights, cutoff, columns: records.columns.clone(), ids, lined_up: lined_up.collect() }
     }
 

@@ -5,6 +5,7 @@ use polars::prelude::*;
 use rayon::prelude::*;
 
 use super::{Alignment, Consolidate, ENTITY_ID, align, ids};
+use crate::names::squashed;
 use crate::names::{self, fold, quoted};
 use crate::table::in_order;
 use crate::{Context, Error, Result, Table};
@@ -76,7 +77,7 @@ impl Records {
     pub fn column_for(&self, source: &str, theirs: &str) -> Option<&str> {
         let gives = |name: &&String| match self.alignment.get(*name).and_then(|by_source| by_source.get(source)) {
             Some(parts) => parts.iter().any(|part| fold(part) == fold(theirs)),
-            None => fold(name) == fold(theirs),
+            None => squashed(name) == squashed(theirs),
         };
         self.columns.iter().find(gives).map(String::as_str)
     }

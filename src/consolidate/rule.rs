@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::records::{evidence, is_evidence};
+use crate::error::ensure;
 use crate::matching::{Links, Matcher, Metric, Normalize, OnProgress, Records};
+use crate::step::check_threshold;
 use crate::step::pairing::{blocks, key_texts};
-use crate::step::{check_threshold, ensure};
 use crate::{Result, Table, names};
 
 /// Two records match if they are equal in `exact` and alike in `columns`.

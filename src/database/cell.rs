@@ -7,7 +7,7 @@ use polars::prelude::*;
 use polars_arrow::array::{BinaryViewArray, BooleanArray, PrimitiveArray, Utf8ViewArray};
 use serde::{Deserialize, Serialize};
 
-use crate::table::hex;
+use crate::table::escaped;
 use crate::value::{Calendar, DateOrder, DateStyle, Number, Time, decimal_type, iso_date, scale_of};
 use crate::{Result, Table};
 
@@ -173,7 +173,7 @@ impl fmt::Display for Cell<'_> {
             },
             Self::Instant(micros) => write!(f, "{}+00:00", Self::Datetime(micros)),
             Self::Text(text) => f.write_str(text),
-            Self::Bytes(bytes) => f.write_str(&hex(bytes)),
+            Self::Bytes(bytes) => f.write_str(&escaped(bytes)),
         }
     }
 }

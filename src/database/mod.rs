@@ -44,7 +44,7 @@ impl Server {
     pub fn literal(self, text: &str) -> String {
         match self {
             Self::Postgres => format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''")),
-            Self::MySql if text.contains('\\') => format!("_utf8mb4 x'{}'", &crate::table::hex(text.as_bytes())[2..]),
+            Self::MySql if text.contains('\\') => format!("_utf8mb4 x'{}'", crate::table::hex(text.as_bytes())),
             _ => format!("'{}'", text.replace('\'', "''")),
         }
     }

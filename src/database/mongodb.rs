@@ -59,7 +59,7 @@ pub fn json(value: Bson) -> serde_json::Value {
         Bson::Decimal128(value) => value.to_string().into(),
         Bson::Binary(binary) => match uuid::Uuid::from_slice(&binary.bytes) {
             Ok(id) if binary.subtype == BinarySubtype::Uuid => id.to_string().into(),
-            _ => crate::table::hex(&binary.bytes).into(),
+            _ => crate::table::escaped(&binary.bytes).into(),
         },
         other => other.to_string().into(),
     }

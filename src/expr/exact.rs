@@ -6,13 +6,13 @@ use polars::prelude::arity::broadcast_try_binary_elementwise;
 use polars::prelude::*;
 
 use crate::table::column;
-use crate::value::{MAX_DIGITS, Number, decimal_type, scale_of};
+use crate::value::{MAX_DIGITS, Number, decimal_type, largest, scale_of};
 use crate::{Result, Table, texts};
 
 pub const BY_ZERO: &str = "division by zero";
 pub const TOO_LONG: &str = "the result has too many digits";
 
-/// A quotient has at least this many places, and six more than its dividend.
+/// A quotient has at least this many places, and six more than its dividend up to 22.
 pub const QUOTIENT_PLACES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -44,7 +44,9 @@ impl Operation {
         }
         let (a, b) = (scale_of(left).unwrap_or(0), scale_of(right).unwrap_or(0));
         let scale = match self {
-            Self::Divide => (a + 6).max(QUOTIENT_PLACES).min(MAX_DIGITS + a - b).min(MAX_DIGITS),
+            Self::Divide => {
+                (a + 6).clamp(QUOTIENT_PLACES, a.max(QUOTIENT_PLACES + 6)).min(MAX_DIGITS + a - b).min(MAX_DIGITS)
+            }
             _ if !left.is_decimal() && !right.is_decimal() => return Ok(DataType::Int64),
             Self::Multiply => a + b,
             _ => a.max(b),
@@ -174,17 +176,34 @@ fn round_floats(values: &Column, places: usize) -> PolarsResult<Column> {
         .into_column())
 }
 
-pub fn sum(values: Expr, dtype: &DataType) -> Expr {
-    if dtype.is_integer() {
-        values.cast(decimal_type(0)).sum().map(to_integers, typed(DataType::Int64))
-    } else {
-        values.sum()
+/// Whether this many numbers add up without wrapping around, whatever their signs.
+pub fn can_be_added(largest: i128, count: usize) -> bool {
+    largest.checked_mul(count as i128).is_some_and(|most| dec128_fits(most, MAX_DIGITS))
+}
+
+/// `rows` is the most that are added together.
+fn decimal_sum(values: Expr, dtype: &DataType, rows: usize) -> Expr {
+    let guard = move |values: Column| {
+        polars_ensure!(can_be_added(largest(values.decimal()?.physical()), rows), ComputeError: TOO_LONG);
+        Ok(values)
+    };
+    match *dtype {
+        DataType::Decimal(_, scale) => values.cast(decimal_type(scale)).map(guard, typed(decimal_type(scale))).sum(),
+        _ => values.cast(decimal_type(0)).sum(),
     }
 }
 
-pub fn mean(values: Expr, dtype: &DataType) -> Expr {
+pub fn sum(values: Expr, dtype: &DataType, rows: usize) -> Expr {
+    match dtype {
+        DataType::Decimal(..) => decimal_sum(values, dtype, rows),
+        _ if dtype.is_integer() => decimal_sum(values, dtype, rows).map(to_integers, typed(DataType::Int64)),
+        _ => values.sum(),
+    }
+}
+
+pub fn mean(values: Expr, dtype: &DataType, rows: usize) -> Expr {
     match scale_of(dtype) {
-        Some(scale) => Operation::Divide.of(values.clone().cast(decimal_type(scale)).sum(), values.count()),
+        Some(_) => Operation::Divide.of(decimal_sum(values.clone(), dtype, rows), values.count()),
         None => values.mean(),
     }
 }

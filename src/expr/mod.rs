@@ -12,7 +12,7 @@ use std::ops::Range;
 use polars::prelude::*;
 
 pub use parse::{identifier, query, text_literal};
-pub use window::order;
+pub use window::{is_window, order};
 
 use crate::names::quoted;
 use crate::{BadValues, Error, Result, Table};
@@ -28,7 +28,13 @@ pub fn check(sql: &str) -> Result<()> {
 /// Whether a row's value owes nothing to other rows. One that cannot be read has a mistake of its own.
 pub fn goes_row_by_row(sql: &str) -> bool {
     parse::parse(sql).map_or(true, |(expr, windows)| {
-        windows.is_empty() && expr.into_iter().all(|node| !matches!(node, Expr::Agg(_) | Expr::Len))
+        let sums_up = |node: &Expr| match node {
+            Expr::Function { function, .. } => {
+                matches!(function, FunctionExpr::Quantile { .. } | FunctionExpr::Correlation { .. })
+            }
+            _ => matches!(node, Expr::Agg(_) | Expr::Len),
+        };
+        windows.is_empty() && !expr.into_iter().any(sums_up)
     })
 }
 

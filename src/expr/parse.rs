@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use polars::prelude::Expr;
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::window::{self, Window};
 use crate::names::quoted;
@@ -15,6 +16,8 @@ use crate::{Error, Result};
 
 /// Each operator nests the tree, and the stack is finite.
 const MAX_DEPTH: usize = 200;
+const MAX_LINKS: usize = 500;
+const MAX_WORDS: usize = 20_000;
 
 /// Rewording repeats an operand, so nesting it multiplies the text.
 const MAX_REWORDED_BYTES: usize = 100_000;
@@ -69,6 +72,7 @@ fn syntax_tree(sql: &str) -> Result<ast::Expr, String> {
 }
 
 fn parsed<T: ast::Visit>(sql: &str, parse: impl Fn(&mut Parser) -> Result<T, ParserError>) -> Result<T, String> {
+    check_length(sql)?;
     let whole = || {
         let mut parser =
             Parser::new(&GenericDialect).with_options(ParserOptions::new().with_unescape(false)).try_with_sql(sql)?;
@@ -81,6 +85,25 @@ fn parsed<T: ast::Visit>(sql: &str, parse: impl Fn(&mut Parser) -> Result<T, Par
         None => ControlFlow::Continue(()),
     };
     ast::visit_expressions(&tree, is_deep).break_value().map_or(Ok(tree), Err)
+}
+
+/// A tree that is too deep cannot even be dropped, so this comes before it is built.
+fn check_length(sql: &str) -> Result<(), String> {
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize().unwrap_or_default();
+    let is_listed = |token: &&Token| {
+        matches!(token, Token::Comma | Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_))
+    };
+    let nests = |token: &&Token| match token {
+        Token::Word(word) => [Keyword::UNION, Keyword::WHEN, Keyword::IS, Keyword::JOIN].contains(&word.keyword),
+        other => **other == Token::DoubleColon,
+    };
+    if tokens.iter().filter(nests).count() > MAX_LINKS {
+        Err(format!("it has more than {MAX_LINKS} of UNION, JOIN, WHEN, IS and ::"))
+    } else if tokens.iter().filter(|token| !is_listed(token)).count() > MAX_WORDS {
+        Err(format!("it has more than {MAX_WORDS} words and signs"))
+    } else {
+        Ok(())
+    }
 }
 
 fn left_operand<'a>(node: &&'a ast::Expr) -> Option<&'a ast::Expr> {
@@ -100,6 +123,13 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
         // A nested field's column has dots in its name.
         CompoundIdentifier(parts) => {
             format!("\"{}\"", parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join("."))
+        }
+        // Polars gives null for a date that does not exist.
+        TypedString(typed) if typed.data_type == ast::DataType::Date => format!("CAST({} AS DATE)", typed.value),
+        Interval(ast::Interval { value, leading_field: None, .. }) if !is_interval(&value.to_string()) => {
+            return ControlFlow::Break(format!(
+                "{value} is not an interval such as '90 minutes', or is over 270 years"
+            ));
         }
         Tuple(_) => return ControlFlow::Break("values cannot be listed in brackets here".to_owned()),
         // As comparisons, the items meet the column's type by the same rules as everywhere.
@@ -155,6 +185,15 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
         _ => return ControlFlow::Continue(()),
     };
     replace(node, &reworded)
+}
+
+/// Polars panics at other text, and wraps around past 64 bits of nanoseconds.
+fn is_interval(literal: &str) -> bool {
+    let fits = |span: polars::prelude::Duration| span.months() <= 3240 && span.weeks() * 7 + span.days() <= 100_000;
+    let has_many_hours = literal.contains(['h', 'H']);
+    let most_digits = if has_many_hours { 6 } else { 8 };
+    literal.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() <= most_digits)
+        && polars::prelude::Duration::try_parse_interval(literal.trim_matches('\'')).is_ok_and(fits)
 }
 
 fn replace(node: &mut ast::Expr, sql: &str) -> ControlFlow<String> {

@@ -15,7 +15,13 @@ use crate::{ColumnType, Error, Result, Table, texts};
 /// Past this many places in a product, it pays to see how many its columns really use.
 const MANY_PLACES: usize = 18;
 
+/// Polars repeats the operands of some functions, so nesting those multiplies the parts.
+const MAX_NODES: usize = 50_000;
+
 pub fn rewrite(expr: Expr, table: &Table) -> Result<Expr> {
+    if expr.into_iter().nth(MAX_NODES).is_some() {
+        return Err(Error::job("the expression is too large").remedy("split it, or `join` a table of the values"));
+    }
     let names =
         expr.into_iter().filter_map(|node| if let Expr::Column(name) = node { Some(name.as_str()) } else { None });
     Error::all(names.collect::<indexmap::IndexSet<_>>().into_iter().map(|name| table.column(name)))?;
@@ -126,7 +132,9 @@ impl Typing<'_> {
                 .map(|(expr, dtype)| if dtype.is_null() { Ok(expr.clone()) } else { convert(expr.clone()) })
                 .collect::<Result<Vec<_>>>()
         };
-        if types.iter().any(is_time) {
+        if types.iter().any(is_time) && types.iter().any(DataType::is_numeric) {
+            return each(&|expr| self.text(expr));
+        } else if types.iter().any(is_time) {
             return each(&|expr| self.time(expr)).or_else(|_| each(&|expr| self.text(expr)));
         }
         if !types.iter().any(DataType::is_numeric) {
@@ -280,6 +288,11 @@ impl Typing<'_> {
 
     fn cast(&self, mut expr: Expr, target: DataType, options: CastOptions) -> Result<Expr> {
         let target = if target == DataType::Int32 { DataType::Int64 } else { target };
+        if matches!(target, DataType::Decimal(digits, places) if !(1..=38).contains(&digits) || places > digits) {
+            return Err(
+                Error::job("a decimal has 1 to 38 digits, and no more places than that").remedy("write DECIMAL(38, 2)")
+            );
+        }
         let (source, strict) = (self.dtype(&expr)?, options.is_strict());
         if let Expr::Column(name) = &expr {
             expr = match (
@@ -298,6 +311,7 @@ impl Typing<'_> {
             (Some(scale), source) if source.is_decimal() || source.is_float() || source.is_string() => {
                 exact::rescaled(expr, scale, strict)
             }
+            (None, source) if source.is_integer() && target.is_date() => times::from_days(expr.cast(DataType::Int64)),
             (None, _) if target.is_string() => self.text(expr)?,
             (None, DataType::String) if is_time(&target) => {
                 times::parsed(expr.clone(), self.table.convention_of(&expr).dates, strict)
@@ -321,8 +335,8 @@ impl Typing<'_> {
             _ => Ok(Arc::unwrap_or_clone(input)),
         };
         match aggregate {
-            AggExpr::Sum(input) => numeric(input, &exact::sum),
-            AggExpr::Mean(input) => numeric(input, &exact::mean),
+            AggExpr::Sum(input) => numeric(input, &|values, dtype| exact::sum(values, dtype, self.table.rows())),
+            AggExpr::Mean(input) => numeric(input, &|values, dtype| exact::mean(values, dtype, self.table.rows())),
             AggExpr::Median(input) => numeric(input, &exact::median),
             AggExpr::Std(input, ddof) => numeric(input, &|values, _| values.cast(DataType::Float64).std(ddof)),
             AggExpr::Var(input, ddof) => numeric(input, &|values, _| values.cast(DataType::Float64).var(ddof)),

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Job, Origin, TableSpec};
 use crate::consolidate::SIDE_TABLES;
+use crate::error::ensure;
 use crate::names::{as_strs, listed, quoted, unknown};
-use crate::step::ensure;
 use crate::{Error, OnError, Result};
 
 /// The side table of the rows that `on_error: reject` set aside.
@@ -20,6 +20,19 @@ pub(crate) fn owner(name: &str) -> &str {
 }
 
 impl Job {
+    /// The tables that make these tables or side tables, and all that those are made from.
+    pub(crate) fn needed<'a>(&'a self, tables: impl IntoIterator<Item = &'a str>) -> indexmap::IndexSet<&'a str> {
+        let (mut found, mut pending) = (indexmap::IndexSet::new(), Vec::from_iter(tables));
+        while let Some(name) = pending.pop().map(owner) {
+            if let Some(table) = self.tables.get(name)
+                && found.insert(name)
+            {
+                pending.extend(table.inputs());
+            }
+        }
+        found
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let known = self.names();
         let known = as_strs(&known);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{CHANGES, Job, Origin, REJECTS, owner};
+use super::{CHANGES, Job, Origin, REJECTS};
 use crate::format::locate;
 use crate::names::quoted;
 use crate::sink::{INCREMENT, Mode, Write};
@@ -27,32 +27,14 @@ impl Job {
         }
     }
 
-    /// The incremental sources that a table or a side table is made from. The job must have no circle.
+    /// The incremental sources that a table or a side table is made from.
     pub(crate) fn increments_in<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
-        let (mut found, mut pending) = (Vec::new(), vec![owner(name)]);
-        while let Some(name) = pending.pop() {
-            if !found.contains(&name) {
-                found.push(name);
-                pending.extend(self.tables.get(name).into_iter().flat_map(|table| table.inputs()).map(owner));
-            }
-        }
-        found.retain(|name| self.incremental_read(name).is_some());
-        found
+        self.needed([name]).into_iter().filter(|name| self.incremental_read(name).is_some()).collect()
     }
 
     /// The destinations of a table and of all that are made from it.
     fn writes_from<'a>(&'a self, source: &'a str) -> impl Iterator<Item = (&'a str, &'a Write)> {
-        let uses_it = move |name: &str| {
-            let (mut seen, mut pending) = (Vec::new(), vec![name]);
-            while let Some(name) = pending.pop().filter(|name| *name != source) {
-                let inputs = self.tables.get(name).into_iter().flat_map(|table| table.inputs()).map(owner);
-                let new: Vec<_> = inputs.filter(|input| !seen.contains(input)).collect();
-                seen.extend(&new);
-                pending.extend(new);
-            }
-            name == source || seen.contains(&source)
-        };
-        let tables = self.tables.iter().filter(move |(name, _)| uses_it(name));
+        let tables = self.tables.iter().filter(move |(name, _)| self.needed([name.as_str()]).contains(source));
         tables.flat_map(|(name, table)| table.writes.iter().map(move |write| (name.as_str(), &**write)))
     }
 

@@ -112,7 +112,7 @@ impl Node {
         let mut keys = std::collections::HashSet::new();
         while let Some((key, value)) = items.next().zip(items.next()) {
             match key.text() {
-                Some("<<") => {
+                Some("<<") if matches!(key.value, Value::Scalar { is_plain: true, .. }) => {
                     merged.extend(value.items().iter().flat_map(|map| map.entries().unwrap_or_default().to_vec()))
                 }
                 Some(name) if !keys.insert(name.to_owned()) => {

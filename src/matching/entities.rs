@@ -124,7 +124,7 @@ impl Entities {
                 None => queues.push((bits, VecDeque::from([row]))),
             }
         }
-        let (mut joined, mut last_met) = (None, None);
+        let (mut joined, mut last_met, mut refused) = (None, None, Vec::new());
         let mut meet = |entities: &mut Self, left: u32, right: u32| {
             let pair = Pair { left, right, score };
             if entities.try_join(pair) {
@@ -138,10 +138,15 @@ impl Entities {
                     let Some(other) = queue.pop_front() else { break };
                     if meet(self, row, other) {
                         last_met = Some(other);
+                    } else {
+                        refused.push(other);
                     }
                 }
             }
-            last_met.inspect(|&other| _ = meet(self, row, other));
+            // Only a decision refuses a row, so these are few.
+            if !last_met.is_some_and(|other| meet(self, row, other)) {
+                _ = refused.iter().any(|&other| meet(self, row, other));
+            }
         }
         joined
     }

@@ -14,9 +14,9 @@ use tempfile::TempPath;
 
 pub use upload::Upload;
 
+use crate::Temporary;
 use crate::error::deepest_cause;
 use crate::http::block_on;
-use crate::table::Store;
 use crate::{Error, Result};
 
 const PART_BYTES: u64 = 16 << 20;
@@ -120,7 +120,7 @@ impl Found {
 
     /// Copies it to a scratch file, and fails if it is replaced meanwhile.
     pub fn download(&self) -> Result<TempPath> {
-        let (Object { store, key, .. }, mut file) = (&self.object, Store::scratch_file()?);
+        let (Object { store, key, .. }, mut file) = (&self.object, Temporary::file()?);
         let fetch = |start: u64| async move {
             let range = (start..self.bytes().min(start + PART_BYTES)).into();
             let options = GetOptions { range: Some(range), if_match: self.meta.e_tag.clone(), ..GetOptions::default() };
@@ -131,7 +131,7 @@ impl Found {
             let mut parts = starts.map(fetch).buffered(PARTS_AT_ONCE);
             while let Some(part) = parts.next().await {
                 let part = part.map_err(|cause| self.object.failed("read", cause))?;
-                file.write_all(&part).map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))?;
+                file.write_all(&part).map_err(Temporary::failed)?;
             }
             Ok(file.into_temp_path())
         })

@@ -8,7 +8,7 @@ use super::draft::scalar;
 use crate::matching::Normalize;
 use crate::names::{counted, quoted};
 use crate::step::{Action, Dedupe, Outliers, ParseMoney, ParseTime, is_trimmed};
-use crate::value::{Amount, DateOrder, Plain, Time, is_missing};
+use crate::value::{Amount, Plain, Time, is_missing};
 use crate::{Context, Result, Step, Table};
 
 /// A column is meant to hold what this share of its values do.
@@ -62,9 +62,7 @@ pub(super) fn of_column(
         all > 0 && fitting as f64 >= MOSTLY * all as f64
     };
     let columns = vec![name.to_owned()];
-    let is_date = |text: &str| {
-        [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| Time::parse(text, Some(order), false).is_some())
-    };
+    let is_date = Time::could_be;
     let is_amount = |text: &str| {
         let is_code = text.starts_with(['0', '+']) && text[1..].starts_with(|c: char| c.is_ascii_digit());
         let is_dressed = |amount: Amount| !amount.currency.is_empty() || text.contains([',', '(']);

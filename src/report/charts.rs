@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Sample;
 use super::sample::shown;
+use crate::error::ensure;
 use crate::names::{as_strs, counted};
-use crate::step::{Step, ensure};
+use crate::step::Step;
 use crate::value::{is_time, nanos_per_tick};
 use crate::{Context, Result, Table, texts};
 

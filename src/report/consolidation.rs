@@ -4,6 +4,7 @@ use polars::prelude::*;
 use serde::Serialize;
 
 use super::sample::{Shown, shown};
+use crate::consolidate::Insight;
 use crate::table::collect;
 use crate::{Error, Result, Table};
 
@@ -18,24 +19,6 @@ const BINS: usize = 20;
 
 /// A review starts with the decision, the score, whether it was merged, and each record's source and id.
 const PAIR_COLUMNS: usize = 7;
-
-/// What only the consolidation itself knows.
-#[derive(Default, Serialize)]
-pub struct Insight {
-    /// Each field, with the bits that it adds when it is equal and when it is nothing alike.
-    pub weights: Vec<(String, f32, f32)>,
-    /// The least score of a match.
-    pub cutoff: f64,
-    /// The columns that describe records.
-    #[serde(skip)]
-    pub columns: Vec<String>,
-    /// The columns that identify them.
-    #[serde(skip)]
-    pub ids: Vec<String>,
-    /// Sets of names for one column.
-    #[serde(skip)]
-    pub lined_up: Vec<Vec<String>>,
-}
 
 #[derive(Serialize)]
 pub struct Consolidation {

@@ -4,7 +4,7 @@ use polars::prelude::*;
 use serde::Serialize;
 
 use super::sample::{Sample, Shown, shown};
-use crate::context::rows_where;
+use crate::reject::rows_where;
 use crate::table::{PLACE, column, common_type, widen};
 use crate::value::type_name;
 use crate::{Result, Table, texts};
@@ -23,6 +23,9 @@ pub struct Effect {
     /// The columns that the step had to work with.
     #[serde(skip)]
     pub given: Vec<String>,
+    /// Those that kept their names, but hold values that they did not have.
+    #[serde(skip)]
+    pub remade: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -49,6 +52,16 @@ impl Effect {
             given,
             ..Self::default()
         })
+    }
+
+    /// As `select email as name` does to `name`.
+    pub fn with_remade(self, inputs: &[Table], result: &Table) -> Self {
+        let is_remade = |name: &&str| {
+            let namesakes = inputs.iter().filter(|input| input.schema().contains(name));
+            let found = namesakes.map(|input| result.found_in(name, input, name).ok());
+            found.reduce(|a, b| Some(a? | b?)).is_some_and(|found| !found.is_some_and(|found| found.all()))
+        };
+        Self { remade: owned(result.names().into_iter().filter(is_remade)), ..self }
     }
 
     pub fn between(before: &Table, after: &Table, step: &str) -> Result<Self> {

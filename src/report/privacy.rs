@@ -57,7 +57,12 @@ impl Privacy {
         };
         if effect.given.iter().filter(|name| self.covers(name)).any(|name| is_named(&name)) {
             self.private.extend(
-                effect.added.iter().chain(effect.changed.iter().map(|changed| &changed.column)).map(|name| fold(name)),
+                effect
+                    .added
+                    .iter()
+                    .chain(&effect.remade)
+                    .chain(effect.changed.iter().map(|changed| &changed.column))
+                    .map(|name| fold(name)),
             );
         }
     }
@@ -91,7 +96,7 @@ impl Privacy {
     }
 
     /// Messages put values in backticks, as they do names.
-    pub fn blank_text(&self, text: &mut String) {
+    fn blank_text(&self, text: &mut String) {
         let blank = |found: &Captures| if self.knows(&found[1]) { found[0].to_owned() } else { HIDDEN.to_owned() };
         if self.is_on() {
             *text = QUOTED.replace_all(text, blank).into_owned();

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::context::Reject;
 use crate::names::printable;
+use crate::reject::Reject;
 use crate::{Result, Table};
 
 const CELL_CHARS: usize = 80;

@@ -32,8 +32,14 @@ pub fn complete(job: &Job, increment: u64) -> Result<(Job, Vec<(PathBuf, String)
             }
         }
         for (side, write) in files {
-            complete = complete
-                .table(&format!("{side} of {name}"), TableSpec::from_tables(&[&format!("{name}.{side}")]).write(write));
+            let own = format!("{side} of {name}");
+            crate::error::ensure(
+                !job.tables.contains_key(&own),
+                &own,
+                "is a name that Onefold needs",
+                "rename the table",
+            )?;
+            complete = complete.table(&own, TableSpec::from_tables(&[&format!("{name}.{side}")]).write(write));
         }
     }
     for write in complete.tables.values_mut().flat_map(|table| &mut table.writes).filter(|write| write.is_numbered()) {
@@ -53,7 +59,10 @@ fn list_file(job: &Job, name: &str, table: &TableSpec, side: &str) -> Option<Pat
     let folder = folder.and_then(|write| write.path.parent()).unwrap_or(Path::new(""));
     let path = folder.join(format!("{}{number}.csv", list.replace(['/', '\\'], "_")));
     let keeps_all = |other: &TableSpec| {
-        !other.writes.is_empty() && other.steps.is_empty() && other.origin.inputs().contains(&list.as_str())
+        !other.writes.is_empty()
+            && other.steps.is_empty()
+            && matches!(*other.origin, Origin::From(_))
+            && other.origin.inputs().contains(&list.as_str())
     };
     (!job.tables.values().any(keeps_all) && writes().all(|write| write.path != path)).then_some(path)
 }

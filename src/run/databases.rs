@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -113,11 +114,11 @@ impl Staged<'_> {
     }
 }
 
-/// Removes the tokens. A file stands in for each meanwhile, since a run can be killed while the server answers.
-pub fn settle(mut staged: Vec<Staged>) {
+/// Removes the tokens, and returns the files that stand in for them until the run has said that it is done.
+pub fn settle(staged: Vec<Staged>) -> Vec<PathBuf> {
     let receipts: Vec<_> =
         staged.iter().flat_map(|staged| staged.loads.iter().filter_map(|load| load.receipt())).collect();
     receipts.iter().for_each(|receipt| _ = fs::write(receipt, ""));
-    staged.drain(..).for_each(|mut staged| staged.destination.settle(&staged.loads));
-    receipts.iter().for_each(|receipt| _ = fs::remove_file(receipt));
+    staged.into_iter().for_each(|mut staged| staged.destination.settle(&staged.loads));
+    receipts
 }

@@ -29,7 +29,7 @@ pub fn chosen<'a>(job: &'a Job, outputs: &[Output<'a>], only: &'a [String]) -> R
         return Ok(job.tables.keys().map(String::as_str).collect());
     }
     loop {
-        let (before, made) = (wanted.len(), needed(job, wanted.clone()));
+        let (before, made) = (wanted.len(), job.needed(wanted.clone()));
         let is_kept = |input: &&str| {
             input.split_once('.').is_some_and(|(table, side)| KEPT_SIDES.contains(&side) && made.contains(table))
         };
@@ -38,7 +38,7 @@ pub fn chosen<'a>(job: &'a Job, outputs: &[Output<'a>], only: &'a [String]) -> R
         };
         for (name, table) in &job.tables {
             if table.origin.inputs().iter().any(is_kept)
-                || needed(job, HashSet::from([name.as_str()])).iter().any(has_registry)
+                || job.needed([name.as_str()]).iter().any(has_registry)
                 || job.increments_in(name).iter().any(|source| made.contains(source))
             {
                 wanted.insert(name);
@@ -53,13 +53,4 @@ pub fn chosen<'a>(job: &'a Job, outputs: &[Output<'a>], only: &'a [String]) -> R
             return Ok(wanted);
         }
     }
-}
-
-/// The wanted tables, and all that they are made from.
-pub fn needed<'a>(job: &'a Job, mut tables: HashSet<&'a str>) -> HashSet<&'a str> {
-    let mut pending: Vec<_> = tables.iter().copied().collect();
-    while let Some(name) = pending.pop() {
-        pending.extend(job.tables[name].inputs().into_iter().map(owner).filter(|input| tables.insert(input)));
-    }
-    tables
 }

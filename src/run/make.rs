@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use indexmap::IndexSet;
+
 use super::state::State;
 use super::table::Maker;
 use super::{RunOptions, TableSummary};
 use crate::report::Findings;
 use crate::source::Bookmark;
 use crate::table::Store;
-use crate::{Error, Job, Result, Table};
+use crate::{Error, Job, Result, Table, Temporary};
 
 pub struct Tables {
     pub tables: HashMap<String, Table>,
@@ -22,11 +24,12 @@ pub struct Tables {
 pub fn make(
     job: &Job,
     options: &RunOptions,
-    needed: &HashSet<&str>,
+    needed: &IndexSet<&str>,
     kept: &[&str],
     is_check: bool,
     state: Option<&State>,
 ) -> Result<Tables> {
+    Temporary::sweep();
     let store = Store::new(options.memory_bytes);
     let (mut tables, mut summaries, mut errors) = (HashMap::new(), Vec::new(), Vec::new());
     let (mut bookmarks, mut findings) = (BTreeMap::new(), Vec::new());

@@ -20,14 +20,13 @@ pub use summary::{OutputSummary, StepAccount, Summary, TableSummary};
 pub use usage::Usage;
 
 use self::graph::known;
-pub(crate) use self::graph::needed;
 use self::make::make;
 use self::publish::execute;
 use crate::consolidate::Explanation;
 use crate::names::{as_strs, unknown};
 use crate::sink::Write;
 use crate::table::Store;
-use crate::{Context, Error, Format, Job, Result, Table};
+use crate::{Context, Error, Format, Job, Result, Table, caught};
 
 /// Tables are mostly waiting for a server or busy on all cores, so more at once gain nothing.
 const TABLES_AT_ONCE: usize = 4;
@@ -90,16 +89,14 @@ impl RunOptions<'_> {
         let work = &work;
         let together = |items: &'t [T]| {
             std::thread::scope(|scope| {
-                let spawn =
-                    |item| std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, move || work(item));
+                let builder = || std::thread::Builder::new().stack_size(64 << 20);
+                let spawn = |item| builder().spawn_scoped(scope, move || caught(|| work(item)));
                 let threads: Vec<_> = items.iter().map(spawn).collect();
-                let crashed = || {
-                    Error::data("Onefold itself failed; no output was changed")
-                        .remedy("please report this, with the job")
-                };
+                let failed = || Err(Error::data("the system would not start a thread").remedy("raise its limits"));
                 threads
                     .into_iter()
-                    .map(|thread| thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| Err(crashed())))
+                    .map(|thread| thread.ok()?.join().ok())
+                    .map(|done| done.unwrap_or_else(failed))
                     .collect::<Vec<_>>()
             })
         };
@@ -112,7 +109,15 @@ impl RunOptions<'_> {
 /// # Errors
 /// For mistakes in the job, bad data, a failing service, or an output that another run is writing.
 pub fn run(job: &Job, options: &RunOptions) -> Result<Summary> {
-    execute(job, options, true).map_err(|error| job.present(error))
+    run_and_tell(job, options, &|_| ())
+}
+
+/// As [`run`]. Until `tell` has returned, a run that is killed can be repeated without appending its rows twice.
+///
+/// # Errors
+/// As [`run`].
+pub fn run_and_tell(job: &Job, options: &RunOptions, tell: &dyn Fn(&Summary)) -> Result<Summary> {
+    execute(job, options, true, tell).map_err(|error| job.present(error))
 }
 
 /// Does all that [`run`] does but write, to find every mistake.
@@ -123,7 +128,7 @@ pub fn check(job: &Job, options: &RunOptions) -> Result<Summary> {
     // Finding the mistakes in `charts` and `private` takes what a report takes.
     let unwritten = ReportOptions { path: PathBuf::new(), hides_samples: false };
     let report = (!job.charts.is_empty() || !job.private.is_empty()).then_some(unwritten);
-    execute(job, &RunOptions { report, ..options.clone() }, false).map_err(|error| job.present(error))
+    execute(job, &RunOptions { report, ..options.clone() }, false, &|_| ()).map_err(|error| job.present(error))
 }
 
 /// Makes one table or side table, and writes nothing. An incremental source gives all of its rows.
@@ -168,7 +173,7 @@ pub fn export(job: &Job, table: &str, rows: Option<usize>, write: &Write, option
 pub(crate) fn make_one(job: &Job, table: &str, options: &RunOptions) -> Result<(Table, Vec<TableSummary>)> {
     let make = || {
         job.check()?;
-        let made = make(job, options, &needed(job, known(job, std::iter::once(table))?), &[table], false, None)?;
+        let made = make(job, options, &job.needed(known(job, std::iter::once(table))?), &[table], false, None)?;
         Ok((made.tables[table].clone(), made.summaries))
     };
     make().map_err(|error| job.present(error))
@@ -197,7 +202,7 @@ pub fn explain(job: &Job, table: Option<&str>, records: [&str; 2], options: &Run
         };
         let sources = as_strs(&consolidate.sources);
         let tables =
-            make(job, options, &needed(job, known(job, sources.iter().copied())?), &sources, false, None)?.tables;
+            make(job, options, &job.needed(known(job, sources.iter().copied())?), &sources, false, None)?.tables;
         consolidate.explain(records, &Context::detached(&Store::new(options.memory_bytes), &job.folder, &tables))
     };
     explain().map_err(|error| job.present(error))

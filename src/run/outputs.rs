@@ -40,8 +40,14 @@ pub fn plan<'a>(job: &'a Job, report: Option<&Path>) -> Result<Vec<Output<'a>>> 
     let urls = reads.filter_map(|(_, read)| read.database.as_ref());
     let urls =
         urls.chain(job.tables.values().flat_map(|table| &table.writes).filter_map(|write| write.database.as_ref()));
-    let kept: Vec<_> =
-        urls.filter_map(|url| url.file(&job.folder)).chain(state.clone()).map(|path| resolve(&path)).collect();
+    let models = job.tables.values().filter_map(|table| table.consolidation()?.model.as_ref());
+    let models = models.map(|path| crate::format::locate(&job.folder, path)).filter(|path| path.exists());
+    let kept: Vec<_> = urls
+        .filter_map(|url| url.file(&job.folder))
+        .chain(state.clone())
+        .chain(models)
+        .map(|path| resolve(&path))
+        .collect();
     let reader_of_state = sources.iter().find(|(_, files)| state.as_ref().is_some_and(|state| files.include(state)));
     let mut mistakes = Vec::from_iter(reader_of_state.map(|(reader, _)| {
         Error::job(format!("table {} would read the job's own state file", quoted(reader)))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::databases;
-use super::graph::{chosen, needed};
+use super::graph::chosen;
 use super::make::make;
 use super::outputs::{self, Output};
 use super::state::State;
@@ -13,26 +13,33 @@ use crate::format::resolve;
 use crate::sink::{self, Content, Stage, Write};
 use crate::{Error, Job, Result, Table};
 
-/// A run that finds that the last was cut off while it appended first finishes that one.
-pub fn execute(job: &Job, options: &RunOptions, publishes: bool) -> Result<Summary> {
+/// Until `tell` has had the summary, the run counts as cut off: if it is repeated, it appends nothing twice.
+pub fn execute(job: &Job, options: &RunOptions, publishes: bool, tell: &dyn Fn(&Summary)) -> Result<Summary> {
     job.check()?;
     let changes_state = publishes && options.scratch.is_none();
     let state = State::open(job, changes_state)?;
     let unfinished = state.as_ref().map(State::unfinished).unwrap_or_default();
     if unfinished.is_empty() || !changes_state {
-        return pass(job, options, state, publishes);
+        return pass(job, options, state, publishes, tell);
     }
-    let first = pass(job, &RunOptions { only: unfinished, report: None, ..options.clone() }, state, true)?;
-    let second = pass(job, options, State::open(job, true)?, true)?;
-    Ok(Summary {
-        tables: [first.tables, second.tables].concat(),
-        outputs: [first.outputs, second.outputs].concat(),
+    // The last run was cut off while it appended, and is finished first.
+    let first = pass(job, &RunOptions { only: unfinished, report: None, ..options.clone() }, state, true, &|_| ())?;
+    let both = |second: &Summary| Summary {
+        tables: [&first.tables[..], &second.tables].concat(),
+        outputs: [&first.outputs[..], &second.outputs].concat(),
         seconds: first.seconds + second.seconds,
         usage: second.usage,
-    })
+    };
+    pass(job, options, State::open(job, true)?, true, &|second| tell(&both(second))).map(|second| both(&second))
 }
 
-fn pass(as_written: &Job, options: &RunOptions, mut state: Option<State>, publishes: bool) -> Result<Summary> {
+fn pass(
+    as_written: &Job,
+    options: &RunOptions,
+    mut state: Option<State>,
+    publishes: bool,
+    tell: &dyn Fn(&Summary),
+) -> Result<Summary> {
     let start = Instant::now();
     let (job, moves) = &additions::complete(as_written, state.as_ref().map_or(0, State::increment))?;
     let report_path = options.report.as_ref().filter(|_| publishes).map(|report| resolve(&report.path));
@@ -50,7 +57,7 @@ fn pass(as_written: &Job, options: &RunOptions, mut state: Option<State>, publis
     let kept = outputs.iter().filter(|output| publishes || !is_file(output));
     let charted = job.charts.iter().filter(|_| options.report.is_some()).map(|chart| chart.table.as_str());
     let kept: Vec<_> = kept.flat_map(|output| output.tables.iter().map(|(name, _)| *name)).chain(charted).collect();
-    let mut made = make(job, options, &needed(job, wanted), &kept, !publishes, state.as_ref())?;
+    let mut made = make(job, options, &job.needed(wanted), &kept, !publishes, state.as_ref())?;
     let shown = options.report.as_ref().map(|_| report::prepare(as_written, options, &mut made)).transpose()?;
     let written = options.each(&files.iter().zip(&stages.0).collect::<Vec<_>>(), |(output, stage)| {
         write(job, options, output, stage, &made.tables)
@@ -82,9 +89,9 @@ fn pass(as_written: &Job, options: &RunOptions, mut state: Option<State>, publis
             .and_then(|()| stage.publish())
             .map_err(|error| error.within("the outputs are published, but"))?;
     }
-    if publishes {
-        databases::settle(staged);
-    }
+    let receipts = if publishes { databases::settle(staged) } else { Vec::new() };
+    tell(&summary);
+    receipts.iter().for_each(|receipt| _ = std::fs::remove_file(receipt));
     Ok(summary)
 }
 

@@ -1,7 +1,7 @@
 //! What `on_error: reject` asks of the run: trying a step again without its bad rows, and a ceiling on them.
 
-use crate::context::Reject;
 use crate::names::counted;
+use crate::reject::Reject;
 use crate::{Context, Error, OnError, Result, Share, Step, Table};
 
 /// Without a stated ceiling, this share of the rows may be rejected, and a few in any case unless they are all.

@@ -6,13 +6,15 @@ use std::time::Instant;
 
 use super::state::State;
 use super::{Event, RunOptions, StepAccount, TableSummary, Usage, rejects};
-use crate::context::{Change, Reject, Report};
+use crate::consolidate::Insight;
+use crate::context::Report;
 use crate::job::{CHANGES, Origin, REJECTS};
 use crate::names::quoted;
-use crate::report::{Consolidation, Effect, Findings, Insight, SIDES};
+use crate::reject::{Change, Reject};
+use crate::report::{Consolidation, Effect, Findings, SIDES};
 use crate::source::Bookmark;
 use crate::table::Store;
-use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec};
+use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec, caught};
 
 /// A table, its side tables and its account.
 pub struct Made {
@@ -80,7 +82,7 @@ impl Maker<'_> {
         let mut table = origin.map_err(|error| spec.origin.locate(error))?;
         table.traits.report = None;
         if is_reported {
-            ledger.findings.effects.push(Effect::of_origin(&table, &inputs)?);
+            ledger.findings.effects.push(self.traced(Effect::of_origin(&table, &inputs)?, &inputs, &table));
             let side =
                 |side: &&str| tables.iter().find(|(ours, _)| *ours == format!("{name}.{side}")).map(|(_, table)| table);
             let sides: Vec<_> = SIDES.iter().filter_map(side).collect();
@@ -105,10 +107,13 @@ impl Maker<'_> {
                 }
                 (Err(error), _) => return Err(error.after(errors)),
             };
-            ledger
-                .findings
-                .effects
-                .extend(before.map(|before| Effect::between(&before, &table, step.name())).transpose()?);
+            if let Some(before) = before {
+                ledger.findings.effects.push(self.traced(
+                    Effect::between(&before, &table, step.name())?,
+                    &[before],
+                    &table,
+                ));
+            }
         }
         Error::gather(errors)?;
         ledger.rejects.sort_by(|a, b| (&a.place.source, a.place.number).cmp(&(&b.place.source, b.place.number)));
@@ -126,6 +131,10 @@ impl Maker<'_> {
             bookmark: ledger.bookmark,
             findings: ledger.findings,
         })
+    }
+
+    fn traced(&self, effect: Effect, inputs: &[Table], result: &Table) -> Effect {
+        if self.job.private.is_empty() { effect } else { effect.with_remade(inputs, result) }
     }
 
     /// `rows_in` is `None` for a source, which takes in what it gives out and rejects.
@@ -159,7 +168,7 @@ impl Maker<'_> {
                 .into(),
         };
         self.options.tell(Event::Started { table: name, step });
-        let result = work(&context);
+        let result = caught(|| work(&context));
         self.options.tell(Event::Finished { table: name });
         let place = format!("table {}, {step}", quoted(name));
         let table = result.map_err(|error| error.within(&place))?;

@@ -1,10 +1,11 @@
 //! Tables to files and databases: staged first, and published once every table has succeeded.
 
-mod columnar;
+mod arrow;
 mod csv;
 mod database;
 mod excel;
 mod json;
+mod parquet;
 mod partitions;
 mod remote;
 mod stage;
@@ -16,15 +17,15 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use columnar::Codec;
 pub use database::{Changes, Mode, Rollup, View};
 pub(crate) use database::{Destination, Load, connect};
+pub use parquet::Codec;
 pub(crate) use stage::Stage;
 
-use self::columnar::Parquet;
+use self::parquet::Parquet;
 use crate::database::DatabaseUrl;
+use crate::error::ensure;
 use crate::format::{Compression, STANDARD_STREAM, extension, is_address, locate};
-use crate::step::ensure;
 use crate::{Error, Format, Result, Separator, Table};
 
 /// In a path, the number of an incremental run.
@@ -196,8 +197,8 @@ pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
         Format::Json => json::write(stage, content, true)?,
         Format::JsonLines => json::write(stage, content, false)?,
         Format::Parquet if !write.partition_by.is_empty() => partitions::write(stage, content)?,
-        Format::Parquet => Parquet::new(table, &table.names(), write)?.write(table, stage.path(), stage)?,
-        Format::Arrow => columnar::write_arrow(stage, table)?,
+        Format::Parquet => Parquet::new(table, &table.names(), write)?.write(table, stage.file(), stage)?,
+        Format::Arrow => arrow::write(stage, table)?,
         Format::Text => {
             let cell = |frame, _| {
                 Ok((Table::written(&frame, table.names()[0])?.iter().flatten().collect::<String>().into(), 0))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use polars::prelude::*;
 
-use super::columnar::Parquet;
+use super::parquet::Parquet;
 use super::{Content, Stage};
 use crate::format::{PART_FILE, partition_folder, partition_of};
 use crate::table::{Batch, group_numbers};
@@ -53,17 +53,17 @@ pub(super) fn write(stage: &Stage, Content { table, write, .. }: &Content) -> Re
         return Err(too_many());
     }
     let root = stage.folder(&is_ours)?;
+    let parquet = Parquet::new(table, &if partitions.is_empty() { table.names() } else { others }, write)?;
+    let write = |folder: &Path, rows: &Table| {
+        let file = fs::create_dir_all(folder).and_then(|()| fs::File::create(folder.join(PART_FILE)));
+        let file = file.map_err(|cause| stage.failed(cause))?;
+        parquet.write(rows, &file, stage)?;
+        file.sync_all().map_err(|cause| stage.failed(cause))
+    };
     if partitions.is_empty() {
-        return Parquet::new(table, &table.names(), write)?.write(table, &root.join(PART_FILE), stage);
+        return write(&root, table);
     }
-    let parquet = Parquet::new(table, &others, write)?;
-    for (folder, batches) in partitions {
-        let path = root.join(folder).join(PART_FILE);
-        fs::create_dir_all(path.parent().unwrap_or(&root)).map_err(|cause| stage.failed(cause))?;
-        parquet.write(&table.with_batches(batches)?, &path, stage)?;
-        fs::File::open(&path).and_then(|file| file.sync_all()).map_err(|cause| stage.failed(cause))?;
-    }
-    Ok(())
+    partitions.into_iter().try_for_each(|(folder, batches)| write(&root.join(folder), &table.with_batches(batches)?))
 }
 
 /// Whether an earlier run wrote this file or folder.

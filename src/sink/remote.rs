@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::format::{PART_FILE, partition_of};
 use crate::objects::{Object, Upload};
-use crate::{Error, Result};
+use crate::{Error, Result, Temporary};
 
 pub struct Remote {
     object: Object,
@@ -20,11 +20,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(address: &Path, is_folder: bool) -> Result<Self> {
-        let mut private = tempfile::Builder::new();
-        #[cfg(unix)]
-        private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = is_folder.then(|| private.prefix("onefold-").tempdir()).transpose();
-        let folder = folder.map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))?;
+        let folder = is_folder.then(Temporary::folder).transpose()?;
         Ok(Self { object: Object::at(address)?, folder, uploads: Mutex::default(), stale: Mutex::default() })
     }
 
@@ -49,17 +45,18 @@ impl Remote {
             return Err(Error::data(format!("replacing the folder would delete {}", stranger.address().display()))
                 .remedy("move it away, or write to a folder of its own"));
         }
-        let mut open = vec![PathBuf::new()];
+        let (mut open, mut written) = (vec![PathBuf::new()], std::collections::HashSet::new());
         while let Some(within) = open.pop() {
             let path = folder.join(&within);
             if let Ok(entries) = path.read_dir() {
                 open.extend(entries.flatten().map(|entry| within.join(entry.file_name())));
             } else {
                 let object = Object::at(&root.join(within))?;
-                stale.retain(|old| old.address() != object.address());
+                written.insert(object.address());
                 uploads.push(Upload::send(object, &path)?);
             }
         }
+        stale.retain(|old| !written.contains(&old.address()));
         *self.stale.lock().unwrap_or_else(PoisonError::into_inner) = stale;
         Ok(())
     }

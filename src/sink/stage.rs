@@ -11,19 +11,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::remote::Remote;
 use crate::objects::is_object;
-use crate::table::Store;
-use crate::{Error, Result};
+use crate::temporary::Leftovers;
+use crate::{Error, Result, Temporary};
 
 pub struct Stage {
     file: File,
     path: PathBuf,
     /// `None` for standard output and for an object.
     output: Option<PathBuf>,
-    /// The folders that this run made for the output, deepest first.
-    new_folders: Vec<PathBuf>,
     /// The output is a folder, which is staged beside the file that holds the lock.
     is_folder: bool,
-    is_published: bool,
     /// For an object, which is staged in the temporary folder.
     remote: Option<Remote>,
 }
@@ -31,17 +28,9 @@ pub struct Stage {
 impl Stage {
     /// Publishing it prints it.
     pub fn scratch() -> Result<Self> {
-        let (file, path) =
-            Store::scratch_file()?.keep().map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))?;
-        Ok(Self {
-            file,
-            path,
-            output: None,
-            new_folders: Vec::new(),
-            is_folder: false,
-            is_published: false,
-            remote: None,
-        })
+        let (file, path) = Temporary::file()?.keep().map_err(Temporary::failed)?;
+        Temporary::hold().add(Leftovers { file: path.clone(), folder: None, parents: Vec::new() });
+        Ok(Self { file, path, output: None, is_folder: false, remote: None })
     }
 
     /// Fails at once if another run is writing the same output.
@@ -62,7 +51,8 @@ impl Stage {
             return Err(Error::data(format!("{} is not a regular file, so it cannot be replaced", output.display()))
                 .remedy("write to a file, or to `-` for standard output"));
         }
-        let new_folders = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+        let mut files = Temporary::hold();
+        let parents = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
         fs::create_dir_all(folder).map_err(failed)?;
         let name = output.file_name().unwrap_or_default().to_string_lossy();
         let path = folder.join(format!(".onefold-{:016x}.staged", xxh3_64(name.as_bytes())));
@@ -86,15 +76,9 @@ impl Stage {
                 break file;
             }
         };
-        let stage = Self {
-            file,
-            path,
-            output: Some(output.to_owned()),
-            new_folders,
-            is_folder,
-            is_published: false,
-            remote: None,
-        };
+        files.add(Leftovers { file: path.clone(), folder: is_folder.then(|| path.with_extension("folder")), parents });
+        drop(files);
+        let stage = Self { file, path, output: Some(output.to_owned()), is_folder, remote: None };
         stage.file.set_len(0).map_err(failed)?;
         if let Some(existing) = existing.filter(|_| !is_folder) {
             if existing.permissions().readonly() {
@@ -161,13 +145,14 @@ impl Stage {
                 _ => Ok(()),
             };
         };
+        let mut files = Temporary::hold();
         let moved = if self.is_folder {
             swap(&self.path.with_extension("folder"), output)
         } else {
-            fs::rename(&self.path, output)
+            fs::rename(&self.path, output).map(|()| _ = files.forget(&self.path))
         };
+        drop(files);
         moved.map_err(|cause| self.failed(cause))?;
-        self.is_published = !self.is_folder;
         // Not every system can sync a folder, and the file is in place either way.
         _ = File::open(output.parent().unwrap_or(output)).and_then(|folder| folder.sync_all());
         Ok(())
@@ -193,12 +178,6 @@ fn swap(staged: &Path, output: &Path) -> io::Result<()> {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        if !self.is_published {
-            if self.is_folder {
-                _ = fs::remove_dir_all(self.path.with_extension("folder"));
-            }
-            _ = fs::remove_file(&self.path);
-            _ = self.new_folders.iter().try_for_each(fs::remove_dir);
-        }
+        Temporary::hold().remove(&self.path);
     }
 }

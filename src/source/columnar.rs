@@ -7,12 +7,14 @@ use polars::prelude::*;
 
 use super::input::Input;
 use crate::format::{NATIVE_TYPES, partition_of};
+use crate::names::{from_headings, quoted};
 use crate::table::{Origin, Places};
-use crate::{Context, Error, Format, Result, Table};
+use crate::value::{from_nanos, nanos_per_tick};
+use crate::{Context, Error, Format, Result, Table, caught};
 
 pub(super) fn read(file: &Input, context: &Context) -> Result<Table> {
     let kind = if file.format == Format::Parquet { "Parquet" } else { "an Arrow IPC file" };
-    scan(file, context).map_err(|error| {
+    caught(|| scan(file, context)).map_err(|error| {
         Error::data(format!("cannot read {} as {kind}: {}", file.name, error.message()))
             .remedy(format!("check that the file is whole, and really is {kind}"))
     })
@@ -23,6 +25,11 @@ pub(super) fn partitions(file: &Input) -> impl Iterator<Item = (String, Option<S
     std::path::Path::new(&file.name).parent().into_iter().flatten().filter_map(|folder| partition_of(folder.to_str()?))
 }
 
+/// Whether the file has such a column itself.
+pub(super) fn has_own(file: &Input, name: &str) -> bool {
+    plan(file).and_then(|mut plan| Ok(plan.collect_schema()?)).is_ok_and(|schema| schema.contains(name))
+}
+
 fn native_types(file: &Input) -> Option<BTreeMap<String, String>> {
     let mut reader = ParquetReader::new(File::open(&file.path).ok().filter(|_| file.format == Format::Parquet)?);
     let entry =
@@ -30,9 +37,9 @@ fn native_types(file: &Input) -> Option<BTreeMap<String, String>> {
     serde_json::from_str(entry.value.as_ref()?).ok()
 }
 
-fn scan(file: &Input, context: &Context) -> Result<Table> {
+fn plan(file: &Input) -> Result<LazyFrame> {
     let (path, hive_options) = (PlRefPath::try_from_path(&file.path)?, HiveOptions::new_disabled());
-    let mut plan = if file.format == Format::Parquet {
+    Ok(if file.format == Format::Parquet {
         LazyFrame::scan_parquet(path, ScanArgsParquet { glob: false, hive_options, ..Default::default() })?
     } else {
         LazyFrame::scan_ipc(
@@ -40,9 +47,17 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
             Default::default(),
             UnifiedScanArgs { glob: false, hive_options, ..Default::default() },
         )?
-    };
+    })
+}
+
+fn scan(file: &Input, context: &Context) -> Result<Table> {
+    let mut plan = plan(file)?;
     let schema = plan.collect_schema()?;
     let partitions: Vec<_> = partitions(file).filter(|(name, _)| !schema.contains(name)).collect();
+    let names: Vec<_> = schema.iter_names().map(PlSmallStr::as_str).collect();
+    for (old, new) in names.iter().zip(from_headings(names.iter().copied())).filter(|(old, new)| *old != new) {
+        context.note(format!("{}: the column {} is read as {}", file.name, quoted(old), quoted(&new)));
+    }
     let places = Places::new(context.store, Origin::new(&file.name, "row"));
     let mut table = Table::from_plan(context.store, plan)?;
     table.traits.natives = native_types(file).unwrap_or_default();
@@ -50,6 +65,13 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
         let plain = |column: &Column| match column.dtype() {
             DataType::Extension(..) => Ok(column.as_materialized_series().to_storage().clone().into_column()),
             dtype if dtype.is_categorical() || dtype.is_enum() => column.cast(&DataType::String),
+            dtype if let Some(tick) = nanos_per_tick(dtype) => {
+                let exists = |ticks: i64| from_nanos(i128::from(ticks) * i128::from(tick)).is_some();
+                let ends = column.to_physical_repr().cast(&DataType::Int64)?.i64()?.min_max();
+                let is_in_range = ends.is_none_or(|(first, last)| exists(first) && exists(last));
+                polars_ensure!(is_in_range, ComputeError: "column {} has a time that no calendar has", column.name());
+                Ok(column.clone())
+            }
             _ => Ok(column.clone()),
         };
         let mut columns = frame.columns().iter().map(plain).collect::<PolarsResult<Vec<_>>>()?;

@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::Read;
 use super::files::Listed;
 use crate::database::Kind;
+use crate::error::ensure;
 use crate::names::{counted, quoted};
-use crate::step::ensure;
 use crate::table::in_order;
 use crate::value::{Number, Span};
 use crate::{Context, Error, Result, Table};
@@ -78,7 +78,7 @@ pub struct Bookmark {
     pub columns: Vec<(String, Kind)>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Version {
     /// The size and the time. While they stay, the file is not hashed again.
     stamp: String,
@@ -120,11 +120,11 @@ impl Since<'_> {
         let versions = in_order(files.par_iter().map(|file| version(file, self.last.files.get(&file.name))))?;
         let names: HashSet<_> = files.iter().map(|file| file.name.clone()).collect();
         // Renaming keeps a file's time as well as its bytes.
-        let gone: Vec<_> =
+        let gone: HashSet<_> =
             self.last.files.iter().filter(|(name, _)| !names.contains(*name)).map(|(_, version)| version).collect();
         let (listed, mut new, mut known) = (files.len(), Vec::new(), self.last.files.clone());
         for (file, version) in files.into_iter().zip(versions) {
-            let (content, is_renamed) = (version.content.clone(), file.object.is_none() && gone.contains(&&version));
+            let (content, is_renamed) = (version.content.clone(), file.object.is_none() && gone.contains(&version));
             match known.insert(file.name.clone(), version) {
                 Some(earlier) if earlier.content == content => {}
                 Some(_) if self.appends => {

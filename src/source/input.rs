@@ -10,8 +10,7 @@ use zip::ZipArchive;
 
 use super::files::Listed;
 use crate::format::{Compression, STANDARD_STREAM, is_zip};
-use crate::table::Store;
-use crate::{Context, Error, Format, Result};
+use crate::{Context, Error, Format, Result, Temporary};
 
 /// Real data seldom shrinks a hundredfold. An archive may expand this many times, and always to the size below.
 const MAX_EXPANSION: u64 = 500;
@@ -54,6 +53,15 @@ impl Input {
         if is_archive { input.members(stated, context)? } else { vec![input] }.into_iter().map(finish).collect()
     }
 
+    /// What a change to the file changes.
+    pub fn stamp(&self) -> Option<(u64, std::time::SystemTime)> {
+        self.path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)))
+    }
+
+    pub fn changed(&self) -> Error {
+        Error::data(format!("{} changed while it was being read", self.name)).remedy("run again once it is complete")
+    }
+
     /// That of its zip, if it is in one.
     pub fn stored_name(&self) -> &str {
         let end = self.name.to_ascii_lowercase().find(".zip/").filter(|_| self.member.is_some());
@@ -72,7 +80,7 @@ impl Input {
     }
 
     fn spooled(&self, bytes: &mut dyn Read) -> Result<Self> {
-        let mut spool = Store::scratch_file()?;
+        let mut spool = Temporary::file()?;
         let bytes = io::copy(bytes, &mut spool).map_err(|cause| self.failed(cause))?;
         let (path, spooled) = (spool.path().to_owned(), Some(Arc::new(spool.into_temp_path())));
         Ok(Self { path, bytes, member: None, _spooled: spooled, ..self.clone() })

@@ -2,10 +2,12 @@
 
 mod chunks;
 mod columnar;
+mod columns;
 mod csv;
 mod database;
 mod excel;
 mod files;
+mod fingerprint;
 mod grid;
 mod increment;
 mod input;
@@ -30,12 +32,13 @@ pub(crate) use increment::{Bookmark, Since};
 pub use web::{Allowance, Candles, Checksum, Exchange, Moment, Tardis};
 
 use self::chunks::Decoding;
+pub(crate) use self::fingerprint::Fingerprint;
 use crate::cache::private_name;
+use crate::error::ensure;
 use crate::format::{STANDARD_STREAM, is_address, is_on_web, is_zip};
 use crate::http;
 use crate::names::fold;
-use crate::report::Fingerprint;
-use crate::step::{Cast, ensure};
+use crate::step::Cast;
 use crate::table::Convention;
 use crate::value::DateStyle;
 use crate::{
@@ -237,21 +240,25 @@ impl Read {
         if let Some(since) = context.since.filter(|_| files.is_empty()) {
             return since.last.empty_table(context);
         }
+        let stamps: Vec<_> = files.iter().map(input::Input::stamp).collect();
         for file in files.chunk_by(|a, b| a.path == b.path).filter(|_| context.is_reported) {
             let fingerprint = Fingerprint::of_file(file[0].stored_name(), &file[0].path)?;
             context.report().inputs.push(fingerprint);
         }
         let is_grid = |file: &&input::Input| matches!(file.format, Format::Csv | Format::Excel);
         let table = match files.iter().filter(is_grid).count() {
-            0 => whole::read(self, &files, context)?,
-            all if all == files.len() => grid::read(self, &files, context)?,
+            0 => whole::read(self, &files, context),
+            all if all == files.len() => grid::read(self, &files, context),
             _ => {
                 return Err(Error::job("the files mix text or workbooks with other formats")
                     .remedy("read each format as a table, and stack them with `from`"));
             }
         };
-        context.keep_columns(&table);
-        Ok(table)
+        // This comes first, since it is the cause of any fault that the reader met.
+        if let Some((file, _)) = files.iter().zip(stamps).find(|(file, stamp)| file.stamp() != *stamp) {
+            return Err(file.changed());
+        }
+        table.inspect(|table| context.keep_columns(table))
     }
 
     /// The sheets with data of the one workbook that it names, or none if it names anything else.

@@ -30,12 +30,7 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
             && !all_are(&|text| !has_exponent(text))?
         {
             let exact = Conversion::to(ColumnType::Decimal, &table, name)?;
-            let survives = |text: &str| {
-                text.parse().is_ok_and(|float: f64| {
-                    float.is_normal() && Number::parse(text).is_none_or(|number| number.is_float(float)) || float == 0.0
-                })
-            };
-            if !exact.bad.rows.is_empty() && all_are(&survives)? {
+            if !exact.bad.rows.is_empty() && all_are(&survives_as_float)? {
                 Conversion::to(ColumnType::Float, &table, name)?
             } else {
                 exact
@@ -68,6 +63,14 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
     let mut table = table.with_columns(converted)?;
     table.traits.natives.extend(respelled);
     Ok(table)
+}
+
+pub(super) fn survives_as_float(text: &str) -> bool {
+    let is_zero = || !text.split(['e', 'E']).next().unwrap_or_default().contains(|c| matches!(c, '1'..='9'));
+    text.parse().is_ok_and(|float: f64| {
+        float.is_normal() && Number::parse(text).is_none_or(|number| number.is_float(float))
+            || float == 0.0 && is_zero()
+    })
 }
 
 /// A number with no currency, and no plus sign or leading zero that would mark a code.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::files::Columns;
+use super::columns::Columns;
 use super::input::Input;
 use super::{Read, columnar, json, typing};
 use crate::table::in_order;
@@ -47,10 +47,11 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
 /// Folder names are text, but mostly hold numbers or dates.
 fn with_typed_partitions(table: Table, file: &Input) -> Result<Table> {
     let mut converted = Vec::new();
-    for (name, _) in
-        columnar::partitions(file).filter(|(name, _)| table.schema().get(name).is_some_and(|dtype| dtype.is_string()))
-    {
-        let target = if table.holds_plain_numbers(&name)? { ColumnType::Integer } else { ColumnType::Date };
+    let is_added =
+        |name: &str| table.schema().get(name).is_some_and(|dtype| dtype.is_string()) && !columnar::has_own(file, name);
+    for (name, _) in columnar::partitions(file).filter(|(name, _)| is_added(name)) {
+        let is_whole = table.holds_plain_numbers(&name)? && !table.sample(&name)?.iter().any(|text| text.contains('.'));
+        let target = if is_whole { ColumnType::Integer } else { ColumnType::Date };
         let conversion = Conversion::to(target, &table, &name)?;
         let is_date = |text: &String| crate::value::iso_date(text).is_some();
         if conversion.bad.rows.is_empty()

@@ -204,7 +204,8 @@ impl Sides {
                 let paired = joined.evaluate(vec![column(&numbers[side])])?;
                 paired.columns()[0].idx()?.iter().flatten().for_each(|row| is_alone[row as usize] = false);
                 joined = Table::stack(&[joined, tables[side].clone().keep(&is_alone)?])?;
-                joined = joined.derived(Order::new(&joined, &numbers[..1], false)?.sort(joined.plan()?))?;
+                let order = Order::new(&joined, &numbers[..1], false)?;
+                joined = joined.sorted(&order)?;
             }
         }
         self.both.table = joined.without_temporary()?;

@@ -58,9 +58,7 @@ impl Sql {
             mentions += usize::from(is_it(name));
             ControlFlow::<()>::Continue(())
         });
-        let looks_around = |node: &ast::Expr| {
-            select::is_aggregate(node) || matches!(node, ast::Expr::Function(call) if call.over.is_some())
-        };
+        let looks_around = |node: &ast::Expr| select::is_aggregate(node) || crate::expr::is_window(node);
         matches!(&first.relation, ast::TableFactor::Table { name, .. } if is_it(name))
             && mentions == 1
             && first

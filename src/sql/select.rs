@@ -133,6 +133,9 @@ impl Planner<'_> {
         }
         let relation = self.from(&select.from, select.selection.as_ref())?;
         let mut outputs = outputs(select, &relation)?;
+        if outputs.is_empty() {
+            return Err(Error::job("the query selects no column").remedy("name at least one"));
+        }
         let resolved = |tree: &ast::Expr| resolve(&with_named_windows(tree, select)?, &relation, &outputs);
         let mut table = relation.table.clone();
         if let Some(condition) = select.selection.as_ref().map(resolved).transpose()? {
@@ -162,7 +165,7 @@ impl Planner<'_> {
 
         let later = outputs.iter_mut().map(|(_, tree)| tree).chain(having.iter_mut()).chain(qualify.iter_mut());
         let mut later: Vec<_> = later.chain(order.iter_mut().map(|term| &mut term.expr)).collect();
-        if !keys.is_empty() || later.iter().any(|tree| has_aggregate(tree)) {
+        if !keys.is_empty() || select.having.is_some() || later.iter().any(|tree| has_aggregate(tree)) {
             table = self.grouped(table, keys, &mut later)?;
         }
         if let Some(condition) = &having {
@@ -205,7 +208,8 @@ impl Planner<'_> {
     }
 
     fn in_order(&self, table: Table, order: &[OrderByExpr]) -> Result<Table> {
-        if order.is_empty() { Ok(table) } else { table.derived(expr::order(order, &table)?.sort(table.plan()?)) }
+        let order = expr::order(order, &table)?;
+        table.sorted(&order)
     }
 
     /// One row for each group. The `later` expressions come to use its columns.

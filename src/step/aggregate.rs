@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use polars::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Step, ensure};
 use crate::expr::{self, exact};
 use crate::names::quoted;
-use crate::table::{column, group_numbers};
+use crate::table::{ROW, column, group_numbers};
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
@@ -67,7 +67,7 @@ impl Step for Aggregate {
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
-        let by = Vec::from_iter(table.columns(&self.by)?.into_iter().collect::<IndexSet<_>>());
+        let by = table.distinct_columns(&self.by)?;
         let keys = table.keys(&by)?;
         let compile = |(name, sql): (&String, &String)| {
             ensure(!by.contains(name), name, "is also in `by`", "give the result another name")?;
@@ -96,11 +96,15 @@ impl Step for Aggregate {
 }
 
 fn grouped(table: &Table, keys: &[Expr], values: &[Expr]) -> Result<Table> {
-    table.derived(if keys.is_empty() {
-        table.plan()?.select(values)
-    } else {
-        table.plan()?.group_by_stable(keys).agg(values)
-    })
+    if keys.is_empty() {
+        return table.derived(table.plan()?.select(values));
+    } else if table.parts_needed() == 1 {
+        return table.derived(table.plan()?.group_by_stable(keys).agg(values));
+    }
+    let used = table.used_by(keys.iter().chain(values))?.with_row_numbers()?;
+    let (count, values) = (used.parts_needed(), [values, &[column(ROW).min()]].concat());
+    let group = |part: Table| part.derived(part.plan()?.group_by_stable(keys).agg(&values));
+    Table::reunite(used.parted_by(keys, count)?.into_iter().map(group).collect::<Result<_>>()?)
 }
 
 impl Aggregate {

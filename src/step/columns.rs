@@ -1,6 +1,6 @@
 //! Steps that choose and name columns.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -30,8 +30,8 @@ impl Step for Select {
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
-        let names: IndexSet<_> = table.columns(&self.columns)?.into_iter().collect();
-        table.select(&Vec::from_iter(names))
+        let names = table.distinct_columns(&self.columns)?;
+        table.select(&names)
     }
 }
 

@@ -1,5 +1,5 @@
-use hashbrown::HashSet;
 use polars::prelude::*;
+use polars_arrow::bitmap::{Bitmap, BitmapBuilder, MutableBitmap};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -7,7 +7,7 @@ use super::{Reach, Step};
 use crate::table::{Order, ROW, collect, column};
 use crate::{Context, Result, Table};
 
-/// Keeps one row of each set of duplicates, in its place. Holds the distinct keys in memory.
+/// Keeps one row of each set of duplicates, in its place.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dedupe {
@@ -40,19 +40,19 @@ impl Step for Dedupe {
         true
     }
 
-    fn apply(&self, table: Table, _: &Context) -> Result<Table> {
+    fn apply(&self, table: Table, context: &Context) -> Result<Table> {
         let mask = match &table.columns(&self.key)?[..] {
             [name] if self.order_by.is_empty() && table.dtype(name)? == &DataType::Int64 => {
-                self.by_integer(&table, name)?
+                self.by_integer(&table, name, context.store.work_bytes())?
             }
             _ => self.by_groups(&table)?,
         };
-        table.keep(&mask)
+        table.keep_bits(&mask)
     }
 }
 
 impl Dedupe {
-    fn by_groups(&self, table: &Table) -> Result<Vec<bool>> {
+    fn by_groups(&self, table: &Table) -> Result<Bitmap> {
         let keys = if self.key.is_empty() {
             table.names().into_iter().map(|name| table.key(name)).collect()
         } else {
@@ -63,45 +63,38 @@ impl Dedupe {
             let has_null = any_horizontal(keys.iter().map(|key| key.clone().is_null()).collect::<Vec<_>>())?;
             keys.push(when(has_null).then(column(ROW)).otherwise(lit(NULL)).alias("\0alone"));
         }
-        let rows = Order::new(table, &self.order_by, false)?
-            .with_nulls_last(self.keep == Which::First)
-            .sort(table.plan()?.with_row_index(ROW, None));
+        let order = Order::new(table, &self.order_by, false)?.with_nulls_last(self.keep == Which::First);
+        let used = table.used_by(keys.iter().chain(&order.keys))?.with_row_numbers()?;
         let winner = if self.keep == Which::First { column(ROW).first() } else { column(ROW).last() };
-        let winners = collect(rows.group_by(keys).agg([winner]).select([column(ROW)]))?;
-        let mut mask = vec![false; table.rows()];
-        winners.column(ROW)?.idx()?.into_no_null_iter().for_each(|row| mask[row as usize] = true);
-        Ok(mask)
+        let (count, mut mask) = (used.parts_needed(), MutableBitmap::from_len_zeroed(table.rows()));
+        for part in used.parted_by(&keys, count)? {
+            let part = part.sorted(&order)?;
+            let winners = collect(part.plan()?.group_by(&keys).agg([winner.clone()]).select([column(ROW)]))?;
+            winners.column(ROW)?.idx()?.into_no_null_iter().for_each(|row| mask.set(row as usize, true));
+        }
+        Ok(mask.freeze())
     }
 
     /// Ids are mostly close together, and then one bit for each fits the cache as no hash table does.
-    fn by_integer(&self, table: &Table, name: &str) -> Result<Vec<bool>> {
-        let batches = table.survey(|frame, _| {
-            let ids = frame.column(name)?.i64()?.rechunk().into_owned();
-            Ok((ids.min_max(), ids))
-        })?;
-        let (least, most) = batches
-            .iter()
-            .filter_map(|(range, _)| *range)
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-            .unwrap_or_default();
-        let words = usize::try_from(most.abs_diff(least) / 64).ok().filter(|&words| words <= table.rows());
-        let (mut bits, mut seen) = (vec![0u64; words.map_or(0, |words| words + 1)], HashSet::new());
-        let mut is_new = |id: i64| match words {
-            Some(_) => {
-                let offset = id.abs_diff(least) as usize;
-                let (word, bit) = (&mut bits[offset / 64], 1 << (offset % 64));
-                std::mem::replace(word, *word | bit) & bit == 0
-            }
-            None => seen.insert(id),
-        };
-        let mut mask = Vec::with_capacity(table.rows());
-        let arrays = batches.iter().map(|(_, ids)| ids.downcast_as_array());
-        if self.keep == Which::First {
-            arrays.for_each(|ids| mask.extend(ids.iter().map(|id| id.is_none_or(|&id| is_new(id)))));
-        } else {
-            arrays.rev().for_each(|ids| mask.extend(ids.iter().rev().map(|id| id.is_none_or(|&id| is_new(id)))));
-            mask.reverse();
+    fn by_integer(&self, table: &Table, name: &str, most_bytes: usize) -> Result<Bitmap> {
+        let (least, most) = table.integer_range(name)?.unwrap_or_default();
+        let words = most.abs_diff(least) / 64 + 1;
+        if words > table.rows().min(most_bytes / 8) as u64 {
+            return self.by_groups(table);
         }
-        Ok(mask)
+        let mut bits = vec![0u64; words as usize];
+        let mut is_new = |id: Option<&i64>| {
+            let Some(offset) = id.map(|id| id.abs_diff(least) as usize) else { return true };
+            let (word, bit) = (&mut bits[offset / 64], 1 << (offset % 64));
+            std::mem::replace(word, *word | bit) & bit == 0
+        };
+        let (mut frames, mut mask) = (table.frames(), BitmapBuilder::with_capacity(table.rows()));
+        let is_forward = self.keep == Which::First;
+        while let Some(frame) = if is_forward { frames.next() } else { frames.next_back() } {
+            let ids = frame?.column(name)?.i64()?.rechunk().into_owned();
+            let (ids, mark) = (ids.downcast_as_array().iter(), |id| mask.push(is_new(id)));
+            if is_forward { ids.for_each(mark) } else { ids.rev().for_each(mark) }
+        }
+        Ok(if is_forward { mask.freeze() } else { mask.freeze().iter().rev().collect() })
     }
 }

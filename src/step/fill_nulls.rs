@@ -171,7 +171,7 @@ impl FillNulls {
             Fill::Forward => return Ok(before(values)?),
             Fill::Backward => return Ok(after(values)?),
             Fill::Mode => return overall(values.drop_nulls().mode(false).sort(SortOptions::default()).first()),
-            Fill::Mean => overall(exact::mean(values, dtype))?,
+            Fill::Mean => overall(exact::mean(values, dtype, table.rows()))?,
             Fill::Median => overall(exact::median(values, dtype))?,
             Fill::Interpolate => {
                 let position = match order.keys.first() {

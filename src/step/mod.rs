@@ -52,7 +52,8 @@ pub use resample::Resample;
 pub use sort::Sort;
 
 pub use crate::accounting::{AccountBalance, Day, Hours, JournalTests, Language, Test, VoucherSummary};
-use crate::{Context, Error, Result, Table};
+use crate::error::ensure;
+use crate::{Context, Result, Table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
@@ -164,11 +165,6 @@ built_in!(
     Select,
     Sort
 );
-
-/// A mistake unless `holds`.
-pub(crate) fn ensure(holds: bool, option: &str, problem: &str, remedy: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::job(format!("`{option}` {problem}")).remedy(remedy).about(option)) }
-}
 
 /// Sets a column of flags where `marks` is true, and keeps those that it had.
 fn flag(table: Table, wanted: &str, marks: &BooleanChunked) -> Result<Table> {

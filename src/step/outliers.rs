@@ -1,11 +1,12 @@
 use std::ops::Range;
 
 use polars::prelude::*;
+use polars_arrow::bitmap::MutableBitmap;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::quantiles::{QUARTILES, counted_quartiles, quantile};
+use super::quantiles::{QUARTILES, counted_quartiles, quantile, sorted_quartiles};
 use super::{Step, ensure, ensure_some};
 use crate::expr::exact;
 use crate::names::{counted, quoted};
@@ -24,10 +25,12 @@ const MEAN_DEVIATION_SCALE: f64 = 1.2533;
 /// A fence has at most this many places more than its column.
 const CLIP_PLACES: usize = 4;
 
+const NO_FENCES: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
+
 /// Each row costs as much as its window has rows.
 const MAX_WINDOW_ROWS: usize = 10_000;
 
-/// Finds values far from the rest. A null is never one. Holds one column in memory at a time.
+/// Finds values far from the rest. A null is never one. Holds a column in memory, unless it goes by `iqr` over the whole table.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Outliers {
@@ -124,7 +127,7 @@ impl Step for Outliers {
             None if self.by.is_empty() => Vec::new(),
             None => group_numbers(&table.evaluate(table.keys(&self.by)?)?)?,
         };
-        let mut is_inside = vec![true; table.rows()];
+        let mut is_inside = MutableBitmap::from_len_set(table.rows());
         for name in table.columns(&self.columns)? {
             if !table.dtype(&name)?.is_numeric() {
                 table = table.with_columns(vec![table.as_number(&name)?])?;
@@ -141,7 +144,10 @@ impl Step for Outliers {
             };
             let fences_of = |row: usize| fences[groups.get(row).map_or(0, |&group| group as usize)];
             let outliers = table.survey(|frame, first| {
-                let is_outside = |(value, row): &(f64, usize)| *value < fences_of(*row).0 || *value > fences_of(*row).1;
+                let is_outside = |(value, row): &(f64, usize)| {
+                    let (low, high) = fences_of(*row);
+                    *value < low || *value > high
+                };
                 Ok(units(frame.column(&name)?)?
                     .into_iter()
                     .zip(first..)
@@ -151,14 +157,14 @@ impl Step for Outliers {
             })?;
             let outliers = outliers.concat();
             context.note(format!("{}: {}", quoted(&name), counted(outliers.len(), "outlier")));
-            outliers.iter().for_each(|&row| is_inside[row] = false);
+            outliers.iter().for_each(|&row| is_inside.set(row, false));
             if matches!(self.action, Action::Clip | Action::Blank) && !outliers.is_empty() {
                 table = self.replace(table, &name, &outliers, &fences_of)?;
             }
         }
         match self.action {
-            Action::Drop => table.keep(&is_inside),
-            Action::Flag => super::flag(table, FLAG, &!BooleanChunked::from_slice("".into(), &is_inside)),
+            Action::Drop => table.keep_bits(&is_inside.freeze()),
+            Action::Flag => super::flag(table, FLAG, &!BooleanChunked::from_bitmap("".into(), is_inside.freeze())),
             Action::Clip | Action::Blank => Ok(table),
         }
     }
@@ -198,6 +204,13 @@ impl Outliers {
             && let Some(quartiles) = counted_quartiles(table, name)?
         {
             return Ok(vec![self.fences_of_quartiles(quartiles)]);
+        } else if self.method == Method::Iqr && groups.is_empty() && table.parts_needed() > 1 {
+            let finite = |frame: DataFrame, _| {
+                let values = units(frame.column(name)?)?.into_iter().filter(|value| value.is_finite()).collect();
+                Ok(Float64Chunked::from_vec("value".into(), values).into_column().into_frame())
+            };
+            let quartiles = sorted_quartiles(table.clone().map(finite)?)?;
+            return Ok(vec![quartiles.map_or(NO_FENCES, |quartiles| self.fences_of_quartiles(quartiles))]);
         }
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];
         members[0].reserve(if groups.is_empty() { table.rows() } else { 0 });
@@ -225,7 +238,7 @@ impl Outliers {
     fn fences_around(&self, mut values: Vec<f64>) -> (f64, f64) {
         let count = values.len() as f64;
         let (low, high, reach) = match self.method {
-            _ if values.len() < 2 => return (f64::NEG_INFINITY, f64::INFINITY),
+            _ if values.len() < 2 => return NO_FENCES,
             Method::Iqr => return self.fences_of_quartiles(QUARTILES.map(|share| quantile(&mut values, share))),
             Method::Mad => {
                 let median = quantile(&mut values, 0.5);

@@ -42,7 +42,7 @@ impl Step for ParseTime {
         let style = DateStyle { order: self.dates, calendar: self.calendar };
         let rules =
             TimeRules { style, epoch: self.unit.or(Some(Epoch::BySize)), zone: self.zone, ..TimeRules::default() };
-        let names: indexmap::IndexSet<_> = table.columns(&self.columns)?.into_iter().collect();
+        let names = table.distinct_columns(&self.columns)?;
         cast::apply(&table, names.iter().map(|name| Conversion::to_times_by(rules, &table, name)), context)
     }
 }

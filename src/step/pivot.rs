@@ -48,7 +48,7 @@ impl Step for Pivot {
     }
 
     fn apply(&self, table: Table, context: &Context) -> Result<Table> {
-        let (on, by) = (table.column(&self.on)?.to_owned(), table.columns(&self.aggregate.by)?);
+        let (on, by) = (table.column(&self.on)?.to_owned(), table.distinct_columns(&self.aggregate.by)?);
         ensure(!by.contains(&on), "on", "is also in `by`", "take it out of `by`")?;
         let values = self.aggregate.values.clone();
         let long = Aggregate { by: [&by[..], std::slice::from_ref(&on)].concat(), values }.apply(table, context)?;

@@ -1,7 +1,6 @@
 //! Linear quantiles.
 
-use polars::prelude::*;
-
+use crate::table::Order;
 use crate::{Result, Table};
 
 pub const QUARTILES: [f64; 2] = [0.25, 0.75];
@@ -22,8 +21,7 @@ pub fn quantile(values: &mut [f64], share: f64) -> f64 {
 
 /// `None` unless the column has two or more whole numbers, all close together.
 pub fn counted_quartiles(table: &Table, name: &str) -> Result<Option<[f64; 2]>> {
-    let ranges = table.survey(|frame, _| Ok(frame.column(name)?.try_i64().and_then(|values| values.min_max())))?;
-    let range = ranges.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let range = table.integer_range(name)?;
     let Some((least, most)) = range.filter(|(least, most)| most.abs_diff(*least) < MAX_SPAN) else { return Ok(None) };
     let counts = std::sync::Mutex::new(vec![0usize; most.abs_diff(least) as usize + 1]);
     table.survey(|frame, _| {
@@ -40,8 +38,21 @@ pub fn counted_quartiles(table: &Table, name: &str) -> Result<Option<[f64; 2]>> 
     });
     let ends: Vec<usize> = running.collect();
     let nth = |nth: usize| least as f64 + ends.partition_point(|&end| end <= nth) as f64;
-    let at = |position: f64| {
-        nth(position as usize) + (nth(position.ceil() as usize) - nth(position as usize)) * position.fract()
+    quartiles_of(ends.last().copied().unwrap_or(0), |at| Ok(nth(at)))
+}
+
+/// For a table of one column of finite floats that is too large to hold.
+pub fn sorted_quartiles(values: Table) -> Result<Option<[f64; 2]>> {
+    let order = Order::new_by(values.names().into_iter().map(str::to_owned));
+    let values = values.sorted(&order)?;
+    quartiles_of(values.rows(), |at| Ok(values.row(at)?.columns()[0].f64()?.get(0).unwrap_or_default()))
+}
+
+fn quartiles_of(count: usize, nth: impl Fn(usize) -> Result<f64>) -> Result<Option<[f64; 2]>> {
+    let at = |share: f64| -> Result<f64> {
+        let position = share * (count - 1) as f64;
+        let (below, above) = (nth(position as usize)?, nth(position.ceil() as usize)?);
+        Ok(below + (above - below) * position.fract())
     };
-    Ok(ends.last().filter(|&&all| all > 1).map(|all| QUARTILES.map(|share| at(share * (all - 1) as f64))))
+    Ok(if count > 1 { Some([at(QUARTILES[0])?, at(QUARTILES[1])?]) } else { None })
 }

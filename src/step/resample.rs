@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::aggregate::Options;
 use super::{Aggregate, Step, ensure};
 use crate::names::{counted, quoted};
-use crate::table::{Order, Sequence, column, common_type, widen};
+use crate::table::{Order, Sequence, common_type, widen};
 use crate::value::{from_nanos, nanos_per_tick, to_nanos};
 use crate::{BadValues, Context, Error, Result, Span, Table, Zone};
 
@@ -57,7 +57,7 @@ impl Step for Resample {
     }
 
     fn apply(&self, table: Table, context: &Context) -> Result<Table> {
-        let (on, by) = (table.column(&self.on)?.to_owned(), table.columns(&self.aggregate.by)?);
+        let (on, by) = (table.column(&self.on)?.to_owned(), table.distinct_columns(&self.aggregate.by)?);
         ensure(!by.contains(&on), "on", "is also in `by`", "take it out of `by`")?;
         ensure(
             !self.aggregate.values.contains_key(&on),
@@ -83,14 +83,13 @@ impl Step for Resample {
             table,
             &[BadValues { column: on.clone(), rows: lacking.concat(), problem, remedy }],
         )?;
-        let is_sorted = table.evaluate(vec![column(&on)])?.columns()[0]
-            .as_materialized_series()
-            .is_sorted(SortOptions::default())?;
-        let table = if is_sorted {
-            table
-        } else {
-            table.derived(Order::new(&table, std::slice::from_ref(&on), false)?.sort(table.plan()?))?
-        };
+        let ends = table.survey(|frame, _| {
+            let ticks = frame.column(&on)?.to_physical_repr().cast(&DataType::Int64)?;
+            let ticks = ticks.i64()?;
+            Ok(ticks.into_no_null_iter().is_sorted().then(|| [ticks.first(), ticks.last()]))
+        })?;
+        let is_sorted = ends.iter().all(Option::is_some) && ends.into_iter().flatten().flatten().is_sorted();
+        let table = table.sorted(&Order::new_by((!is_sorted).then(|| on.clone())))?;
 
         let values = self.aggregate.values.clone();
         let periods =

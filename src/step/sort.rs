@@ -5,7 +5,7 @@ use super::{Reach, Step, ensure_some};
 use crate::table::Order;
 use crate::{Context, Result, Table};
 
-/// Sorts rows, nulls last, keeping the order of equal rows. Holds all rows in memory.
+/// Sorts rows, nulls last, keeping the order of equal rows.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sort {
@@ -33,6 +33,7 @@ impl Step for Sort {
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
-        table.derived(Order::new(&table, &self.by, self.descending)?.sort(table.plan()?))
+        let order = Order::new(&table, &self.by, self.descending)?;
+        table.sorted(&order)
     }
 }

@@ -6,6 +6,7 @@ mod place;
 mod report;
 mod scratch;
 mod spelling;
+mod spill;
 mod stack;
 mod store;
 mod traits;
@@ -13,6 +14,7 @@ mod traits;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use polars::prelude::*;
+use polars_arrow::bitmap::Bitmap;
 use rayon::prelude::*;
 
 pub(crate) use keys::group_numbers;
@@ -22,7 +24,7 @@ pub(crate) use place::{Origin, PLACE, Place, Places};
 pub(crate) use report::{Block, Line, Page, Report, Totals};
 pub(crate) use scratch::TEMPORARY;
 pub use spelling::texts;
-pub(crate) use spelling::{Spelling, hex};
+pub(crate) use spelling::{Spelling, escaped, hex};
 pub(crate) use stack::{common_type, widen, widened};
 pub(crate) use store::{Batch, Store};
 pub(crate) use traits::{Convention, FooterTotal, RESPELLED, Traits};
@@ -113,6 +115,11 @@ impl Table {
         self.batches.iter().map(|batch| batch.rows).sum()
     }
 
+    /// About as much memory as its rows would take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.batches.iter().map(|batch| batch.bytes).sum()
+    }
+
     /// The names of the visible columns.
     pub fn names(&self) -> Vec<&str> {
         self.schema.iter_names().map(PlSmallStr::as_str).filter(|name| !is_hidden(name)).collect()
@@ -143,12 +150,20 @@ impl Table {
 
     /// As [`Self::column`], even if some files of a glob lack it.
     pub(crate) fn any_column(&self, wanted: &str) -> Result<&str> {
+        if let Some((_, name, _)) = self.schema.get_full(wanted).filter(|_| !is_hidden(wanted)) {
+            return Ok(name);
+        }
         let names = self.names();
         names::find(&names, wanted)?.ok_or_else(|| names::unknown("column", wanted, &names))
     }
 
     pub(crate) fn columns(&self, wanted: &[String]) -> Result<Vec<String>> {
         Error::all(wanted.iter().map(|name| self.column(name).map(str::to_owned)))
+    }
+
+    /// As [`Self::columns`], with each once.
+    pub(crate) fn distinct_columns(&self, wanted: &[String]) -> Result<Vec<String>> {
+        Ok(self.columns(wanted)?.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect())
     }
 
     /// The name under which to store a new column: that of the column it replaces, if any.
@@ -275,8 +290,15 @@ impl Table {
 
     /// Keeps the rows whose item of `mask` is true.
     pub(crate) fn keep(self, mask: &[bool]) -> Result<Self> {
+        self.keep_bits(&mask.into())
+    }
+
+    pub(crate) fn keep_bits(self, mask: &Bitmap) -> Result<Self> {
+        if mask.unset_bits() == 0 {
+            return Ok(self);
+        }
         self.map(|frame, first| {
-            Ok(frame.filter_seq(&BooleanChunked::from_slice("".into(), &mask[first..first + frame.height()]))?)
+            Ok(frame.filter_seq(&BooleanChunked::from_bitmap("".into(), mask.clone().sliced(first, frame.height())))?)
         })
     }
 
@@ -290,7 +312,15 @@ impl Table {
     /// # Errors
     /// If a batch on disk cannot be read.
     pub fn slice(&self, start: usize, rows: usize) -> Result<Self> {
-        self.derived(self.plan()?.slice(start as i64, rows.min(self.rows()) as IdxSize))
+        let (end, mut batches) = (start.saturating_add(rows), self.without_rows()?.batches);
+        for (batch, first) in self.batches.iter().zip(self.first_rows()) {
+            match (start.max(first), end.min(first + batch.rows)) {
+                (from, to) if from >= to => {}
+                (from, to) if to - from == batch.rows => batches.push(batch.clone()),
+                (from, to) => batches.push(self.hold(batch.load()?.slice((from - first) as i64, to - from))?),
+            }
+        }
+        self.with_batches(batches)
     }
 
     /// One row, with its hidden columns.
@@ -326,12 +356,18 @@ impl Table {
         in_order(self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| look(&batch.load()?, first)))
     }
 
-    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> {
+    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> + DoubleEndedIterator {
         self.batches.iter().map(Batch::load)
     }
 
     pub(crate) fn null_count(&self, name: &str) -> Result<usize> {
         Ok(self.survey(|frame, _| Ok(frame.column(name)?.null_count()))?.into_iter().sum())
+    }
+
+    /// The least and the greatest value, if the column has 64-bit integers.
+    pub(crate) fn integer_range(&self, name: &str) -> Result<Option<(i64, i64)>> {
+        let ranges = self.survey(|frame, _| Ok(frame.column(name)?.try_i64().and_then(|values| values.min_max())))?;
+        Ok(ranges.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))))
     }
 
     fn first_rows(&self) -> Vec<usize> {

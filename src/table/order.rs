@@ -176,8 +176,10 @@ impl Sequence {
                     }
                 }
                 Some(key) => {
-                    let (limit, nulls_lead) =
-                        (key.saturating_add(offset.at_scale(scale).unwrap_or(0)), keys[group.start].is_none());
+                    let (limit, nulls_lead) = (
+                        key.saturating_add(offset.at_scale(scale).unwrap_or(offset.digits.signum() * i128::MAX)),
+                        keys[group.start].is_none(),
+                    );
                     let is_before =
                         |key: &Option<i128>| key.map_or(nulls_lead, |key| key < limit || is_end && key == limit);
                     group.start + keys[group.clone()].partition_point(is_before)

@@ -10,7 +10,7 @@ use polars::prelude::*;
 
 use super::{Table, column};
 use crate::Result;
-use crate::value::{Number, POWERS_OF_TEN};
+use crate::value::{Number, POWERS_OF_TEN, largest, scale_of};
 
 /// The layout of a spelling byte. The flags hold for the whole column.
 pub struct Spelling;
@@ -48,7 +48,12 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         DataType::Datetime(_, Some(_)) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")?,
         DataType::Duration(_) => values.duration()?.to_string("iso")?,
         DataType::Time => values.as_materialized_series().time()?.to_string("%H:%M:%S%.f"),
-        DataType::Binary => values.binary()?.iter().map(|bytes| bytes.map(hex)).collect(),
+        DataType::Binary => values.binary()?.iter().map(|bytes| bytes.map(escaped)).collect(),
+        // A column of codes with a gap in it comes from pandas as floats.
+        DataType::Float32 | DataType::Float64 => values
+            .strict_cast(&DataType::String)?
+            .str()?
+            .apply_values(|text| text.strip_suffix(".0").unwrap_or(text).into()),
         dtype if holds_bytes(dtype) => {
             polars_bail!(ComputeError: "column {} holds bytes inside lists, which only Parquet can store", name)
         }
@@ -74,12 +79,16 @@ fn holds_bytes(dtype: &DataType) -> bool {
 }
 
 /// Bytes as PostgreSQL writes them: `\x00ff`.
+pub fn escaped(bytes: &[u8]) -> String {
+    format!("\\x{}", hex(bytes))
+}
+
 pub fn hex(bytes: &[u8]) -> String {
-    let digits = bytes
+    bytes
         .iter()
         .flat_map(|byte| [byte >> 4, byte & 15])
-        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]));
-    "\\x".chars().chain(digits).collect()
+        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]))
+        .collect()
 }
 
 fn respelled(values: &Column, spellings: &Column) -> PolarsResult<StringChunked> {
@@ -122,15 +131,16 @@ impl Table {
         names.iter().cloned().chain(spellings.filter(|(old, _)| self.schema.contains(old))).collect()
     }
 
+    /// The unscaled digits of the value that is furthest from 0 in a column of decimals.
+    pub(crate) fn largest_digits(&self, name: &str) -> Result<i128> {
+        let largest = self.survey(|frame, _| Ok(largest(frame.column(name)?.decimal()?.physical())))?;
+        Ok(largest.into_iter().max().unwrap_or(0))
+    }
+
     /// The whole digits of the largest value in a column of decimals, and the places.
     pub(crate) fn decimal_size(&self, name: &str) -> Result<[usize; 2]> {
-        let sizes = self.survey(|frame, _| {
-            let values = frame.column(name)?.decimal()?;
-            let largest = [values.physical().min(), values.physical().max()].into_iter().flatten().map(i128::abs).max();
-            let places = values.scale();
-            Ok([Number { digits: largest.unwrap_or(0), places: places as u8 }.whole_digits(), places])
-        })?;
-        Ok(sizes.into_iter().max().unwrap_or_default())
+        let places = scale_of(self.dtype(name)?).unwrap_or(0);
+        Ok([Number { digits: self.largest_digits(name)?, places: places as u8 }.whole_digits(), places])
     }
 
     /// Whether a column has one of the flags of [`Spelling`].

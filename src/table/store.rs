@@ -6,15 +6,18 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use polars::prelude::*;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use super::place::Origin;
-use crate::{Error, Result};
+use crate::{Error, Result, Temporary};
 
 /// The budget of a run whose input is so large that most of it goes to disk in any case.
 const STREAMING_BYTES: usize = 128 << 20;
 
+const LEAST_WORK_BYTES: usize = 256 << 10;
+
 pub struct Store {
+    work_bytes: usize,
     budget_bytes: AtomicUsize,
     held_bytes: Arc<AtomicUsize>,
     origins: Mutex<Vec<Origin>>,
@@ -22,40 +25,46 @@ pub struct Store {
 
 impl Store {
     pub fn new(budget_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { budget_bytes: budget_bytes.into(), held_bytes: Arc::default(), origins: Mutex::default() })
+        let work_bytes = (budget_bytes / 5).max(LEAST_WORK_BYTES);
+        Arc::new(Self {
+            work_bytes,
+            budget_bytes: budget_bytes.into(),
+            held_bytes: Arc::default(),
+            origins: Mutex::default(),
+        })
+    }
+
+    /// The most rows, in bytes, that a step should sort or group at once. It needs some copies of them.
+    pub fn work_bytes(&self) -> usize {
+        self.work_bytes
     }
 
     /// A step's input and output are held at once, and rows take more room than their text, so an input of a third
-    /// of the budget already spills. Filling the memory
-    /// first would gain little, and would take it from the system's cache of the spilled files.
+    /// of the budget already spills. Filling the memory first would gain little, and would take it from the system's
+    /// cache of the spilled files.
     pub fn expect(&self, input_bytes: u64) {
         if input_bytes > self.budget_bytes.load(Relaxed) as u64 / 3 {
             self.budget_bytes.fetch_min(STREAMING_BYTES, Relaxed);
         }
     }
 
-    pub fn hold(&self, mut frame: DataFrame) -> Result<Batch> {
-        let (rows, schema) = (frame.height(), frame.schema().clone());
-        // Polars leaves the 16-byte views of text out of its estimate.
-        let texts = frame.columns().iter().filter(|column| column.dtype().is_string()).count();
-        let bytes = frame.estimated_size() + 16 * texts * rows;
+    pub fn hold(&self, frame: DataFrame) -> Result<Batch> {
+        let (rows, bytes, schema) = (frame.height(), bytes_of(&frame), frame.schema().clone());
         let share = Share { bytes, of: self.held_bytes.clone() };
-        let content =
-            if self.held_bytes.fetch_add(bytes, Relaxed) + bytes <= self.budget_bytes.load(Relaxed) || rows == 0 {
-                Content::Memory { frame, _share: share }
-            } else {
-                let file = Self::scratch_file()?;
-                IpcWriter::new(BufWriter::new(file.as_file()))
-                    .finish(&mut frame)
-                    .map_err(|cause| Error::file("write", file.path(), cause))?;
-                Content::Disk(file.into_temp_path())
-            };
-        Ok(Batch { rows, schema, content: Arc::new(content) })
+        if self.held_bytes.fetch_add(bytes, Relaxed) + bytes > self.budget_bytes.load(Relaxed) && rows > 0 {
+            drop(share);
+            return Self::spill(frame);
+        }
+        Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Memory { frame, _share: share }) })
     }
 
-    /// A private file that is deleted when dropped.
-    pub fn scratch_file() -> Result<NamedTempFile> {
-        NamedTempFile::with_prefix("onefold-").map_err(|cause| Error::file("write to", &std::env::temp_dir(), cause))
+    pub fn spill(mut frame: DataFrame) -> Result<Batch> {
+        let (rows, bytes, schema, file) =
+            (frame.height(), bytes_of(&frame), frame.schema().clone(), Temporary::file()?);
+        let mut writer = BufWriter::new(file.as_file());
+        IpcWriter::new(&mut writer).finish(&mut frame).map_err(Temporary::failed)?;
+        writer.into_inner().map_err(Temporary::failed)?;
+        Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Disk(file.into_temp_path())) })
     }
 
     pub(super) fn origins(&self) -> std::sync::MutexGuard<'_, Vec<Origin>> {
@@ -63,10 +72,17 @@ impl Store {
     }
 }
 
+fn bytes_of(frame: &DataFrame) -> usize {
+    // Polars leaves the 16-byte views of text out of its estimate.
+    let texts = frame.columns().iter().filter(|column| column.dtype().is_string()).count();
+    frame.estimated_size() + 16 * texts * frame.height()
+}
+
 /// Some consecutive rows of a table. Clones share the data.
 #[derive(Clone)]
 pub struct Batch {
     pub rows: usize,
+    pub bytes: usize,
     pub schema: SchemaRef,
     content: Arc<Content>,
 }
@@ -89,12 +105,15 @@ impl Drop for Share {
 }
 
 impl Batch {
+    /// A file is mapped, so only the columns that are looked at are read.
+    #[allow(unsafe_code)]
     pub fn load(&self) -> Result<DataFrame> {
         match &*self.content {
             Content::Memory { frame, .. } => Ok(frame.clone()),
             Content::Disk(path) => {
                 let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
-                Ok(IpcReader::new(file).finish()?)
+                // SAFETY: the file is private, was written by `spill`, and never changes.
+                Ok(unsafe { IpcReader::new(file).memory_mapped(Some(path.to_path_buf())) }.finish()?)
             }
         }
     }

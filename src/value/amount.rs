@@ -1,6 +1,6 @@
 //! Amounts of money, as people write them.
 
-use super::{MAX_DIGITS, Mark, Number, plain_char};
+use super::{MAX_DIGITS, Mark, Number, Plain, plain_char};
 
 /// Currencies that are written in letters and have no ISO code's shape.
 const WORDS: [&str; 22] = [
@@ -164,6 +164,9 @@ impl Reading {
     #[inline]
     fn parse(text: &str) -> Option<Self> {
         const MAX_RUNS: usize = 16;
+        if let Some(Plain { number, mark, could_be_grouped: false }) = Plain::parse(text) {
+            return Some(Self::Sure(number, mark));
+        }
         // Each run of digits has its length, and the separator before it.
         let mut runs = [(' ', 0u8); MAX_RUNS];
         let (mut last, mut short) = (0, 0u64);

@@ -16,7 +16,7 @@ pub use amount::{Amount, Reading, is_currency};
 pub use calendar::{Calendar, DateOrder, DateStyle, month_named};
 pub use convert::{ColumnType, Conversion, type_name};
 pub use epoch::{Epoch, Zone};
-pub use number::{MAX_DIGITS, Mark, Number, Numbers, POWERS_OF_TEN, Plain, decimal_type, scale_of};
+pub use number::{MAX_DIGITS, Mark, Number, Numbers, POWERS_OF_TEN, Plain, decimal_type, largest, scale_of};
 pub use span::{Span, from_nanos, nanos_per_tick, to_nanos};
 pub use time::{Time, is_time, iso_date};
 pub use to_times::TimeRules;

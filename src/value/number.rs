@@ -48,6 +48,15 @@ pub fn scale_of(dtype: &DataType) -> Option<usize> {
     }
 }
 
+/// The greatest magnitude.
+pub fn largest(digits: &Int128Chunked) -> i128 {
+    let of_array = |array: &polars_arrow::array::PrimitiveArray<i128>| match array.validity() {
+        None => array.values().iter().map(|digits| digits.saturating_abs()).max(),
+        Some(_) => array.non_null_values_iter().map(i128::saturating_abs).max(),
+    };
+    digits.downcast_iter().filter_map(of_array).max().unwrap_or(0)
+}
+
 /// `digits` over ten to the power of `places`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Number {

@@ -39,6 +39,11 @@ pub struct Time {
 }
 
 impl Time {
+    /// In either order of day and month.
+    pub fn could_be(text: &str) -> bool {
+        [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| Self::parse(text, Some(order), false).is_some())
+    }
+
     pub(super) fn on(date: NaiveDate, clock: Option<NaiveTime>, offset: Option<i32>) -> Self {
         Self { dates: [Some(date); 2], clock, offset }
     }

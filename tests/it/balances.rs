@@ -221,3 +221,27 @@ fn the_example_gives_a_report_and_clean_lines() {
     );
     assert!(exceptions.contains("Gap in numbering|missing before it: V0006|Hill Cafe"), "{exceptions}");
 }
+
+#[test]
+fn opening_balances_are_settled_for_each_company_and_account_before_they_are_grouped() {
+    let dir = input("company,date,account,debit,credit\nA,2024-01-05,100,1,0\nB,2024-01-05,100,1,0\n");
+    dir.write("o.csv", "company,date,account,balance\nA,2023-10-31,100,9\nA,2023-11-30,100,500\nB,2023-12-31,100,70\n");
+    dir.run("balance in.csv --opening o.csv --by account")
+        .prints(&format!("account,{AMOUNTS}\n100,570.00,2.00,0.00,2.00,572.00\n"));
+    dir.write("o.csv", "company,account,balance\nA,1,30\nA,100,10\nA,101,20\n");
+    dir.run("balance in.csv --opening o.csv --by company")
+        .prints(&format!("company,{AMOUNTS}\nA,30.00,1.00,0.00,1.00,31.00\nB,0.00,1.00,0.00,1.00,1.00\n"));
+}
+
+#[test]
+fn dates_under_any_heading_give_months_and_float_codes_have_no_fraction() {
+    balance("when,account,debit,credit\n2024-01-05,100,5,0\n2024-02-05,100,0,5\n", "--types account=float").prints(&format!(
+        "year,month,account_code,{AMOUNTS}\n2024,1,100,0.00,5.00,0.00,5.00,5.00\n2024,2,100,5.00,0.00,5.00,-5.00,0.00\n"
+    ));
+}
+
+#[test]
+fn a_total_that_is_too_long_does_not_wrap_around() {
+    balance(&format!("account,debit,credit\n{}", format!("1,9{}.00,0\n", "0".repeat(35)).repeat(4)), "")
+        .stops(&["too many digits"]);
+}

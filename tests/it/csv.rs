@@ -168,3 +168,15 @@ fn parquet_files_stack_in_types_that_hold_them_all() {
     dir.write("p/c.parquet", "not parquet");
     dir.run("convert p/*.parquet -").stops(&["p/c.parquet"]);
 }
+
+#[test]
+fn one_column_keeps_its_nulls() {
+    input("a\n1\n\"\"\n\n2\n").run("convert in.csv -").prints("a\n1\n\"\"\n2\n");
+}
+
+#[test]
+fn a_stated_footer_leaves_no_subtotal_at_the_end_of_a_chunk() {
+    let rows: String = (0..70_000).map(|at| format!("item number {at},1\nSubtotal,1\n")).collect();
+    let ran = input(format!("item,n\n{rows}x,1\nx,1\nx,1\n")).run("convert in.csv - --footer 2").ok();
+    assert_eq!((ran.stdout.contains("Subtotal"), ran.stdout.lines().count()), (false, 70_002));
+}

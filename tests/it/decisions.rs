@@ -86,3 +86,11 @@ fn answers_are_neither_misread_nor_overwritten() {
     dir.write("d.csv", "decision,source_a,id_a,source_b,id_b\ndifferent,a,1,a,2\n");
     dir.run("consolidate a.csv --id id --links d.csv").refuses(&["a review with answers in it"]);
 }
+
+#[test]
+fn a_decision_keeps_only_its_own_pair_apart() {
+    let dir = Workdir::new().with("a.csv", "id,name\n1,Ann Lee\n2,Ann Lee\n3,Ann Lee\n");
+    dir.write("said.csv", format!("{PAIRS}a,1,a,2,different\na,1,a,3,different\n"));
+    dir.run("consolidate a.csv --id id -o golden.csv --links links.csv --decisions said.csv").ok();
+    assert_eq!(clusters(&dir), ["a:1", "a:2 a:3"]);
+}

@@ -89,3 +89,21 @@ fn numbers_that_are_still_text_sort_and_cast_as_numbers() {
 fn a_word_among_numbers_does_not_make_them_compare_as_text() {
     input("n\n9\n100\nTBD\n").steps(&["aggregate: { most: max(n) }"]).stops(&["line 4", "`TBD`"]);
 }
+
+#[test]
+fn what_polars_would_wrap_around_or_panic_at_is_right_or_refused() {
+    derive("(id + 200000) / 2 / 2 / 2 / 2").prints("x\n12500.0625\n12500.1250\n");
+    derive("ifnull(day, 0)").prints("x\n2024-01-31\n2024-02-01\n");
+    derive("sum(id) OVER (ORDER BY id RANGE BETWEEN 1e37 PRECEDING AND 0.01 FOLLOWING)").prints("x\n1\n3\n");
+    derive("cast(cast(id AS double) AS text)").prints("x\n1\n2\n");
+    derive("sum(9e37 + id)").stops(&["too many digits"]);
+    derive("cast(id + 2000000000 AS date)").stops(&["line 2"]);
+    for interval in ["1.5 days", "01:30:00", "1 dya", "9999999 years", "110000 days"] {
+        derive(&format!("day + INTERVAL '{interval}'")).refuses(&["is not an interval"]);
+    }
+    assert_ne!(derive("day < DATE '2024-02-30'").says(&["2024-02-30"]).status, Some(0));
+    derive("cast(id AS decimal(38, 39))").refuses(&["1 to 38 digits"]);
+    derive("sum(id) OVER (w ORDER BY q)").refuses(&["cannot extend"]);
+    derive(&format!("id{}", "+1".repeat(300_000))).refuses(&["words and signs"]);
+    derive(&format!("{}id{}", "nullif(".repeat(20), ", 0)".repeat(20))).refuses(&["too large"]);
+}

@@ -138,3 +138,19 @@ fn broken_json_is_named_by_its_line() {
     let dir = Workdir::new().with("in.jsonl", "{\"a\":1}\n{\"b\":2,\"b\":3}\n{\"a\":3}\n");
     dir.job("tables: { t: { read: in.jsonl, on_error: reject, write: '-' } }").prints("a\n1\n3\n");
 }
+
+#[test]
+fn json_numbers_that_are_odd_lose_nothing() {
+    let dir = Workdir::new().with("nan.json", r#"{"data":[{"a":NaN,"b":1},{"a":1,"b":2}]}"#);
+    dir.run("convert nan.json -").prints("a,b\n,1\n1,2\n");
+    dir.write("long.json", r#"[{"a":0.12345678901234567890123},{"a":1e300}]"#);
+    dir.run("convert long.json -").prints("a\n0.12345678901234567890123\n1e300\n");
+}
+
+#[test]
+fn a_folders_name_does_not_retype_a_files_own_column() {
+    let dir = Workdir::new().with("in.csv", "code\n7\n8\n");
+    dir.run("convert in.csv code=7/p.parquet --types code=text").ok();
+    dir.run("convert code=7/p.parquet out.jsonl").ok();
+    assert_eq!(dir.read("out.jsonl"), "{\"code\":\"7\"}\n{\"code\":\"8\"}\n");
+}

@@ -20,12 +20,6 @@ struct Trap {
     victim: Mutex<Option<Child>>,
 }
 
-/// PostgreSQL's, MySQL's or MongoDB's. The command awaits no answer to it, so a kill could come when the run is
-/// complete, and then the next run rightly appends again.
-fn is_farewell(message: &[u8]) -> bool {
-    message == b"X\0\0\0\x04" || message == [1, 0, 0, 0, 1] || message.windows(11).any(|name| name == b"endSessions")
-}
-
 /// Stands between the command and a server.
 pub struct Proxy {
     pub url: String,
@@ -47,7 +41,7 @@ impl Proxy {
                 std::thread::spawn(move || {
                     let mut message = vec![0; 1 << 20];
                     while let Ok(length @ 1..) = client.read(&mut message) {
-                        let is_last = !is_farewell(&message[..length]) && trap.left.fetch_sub(1, SeqCst) == 1;
+                        let is_last = trap.left.fetch_sub(1, SeqCst) == 1;
                         if is_last {
                             trap.victim.lock().unwrap().iter_mut().for_each(|victim| _ = victim.kill());
                             _ = client.shutdown(Shutdown::Both);
@@ -64,7 +58,7 @@ impl Proxy {
         proxy
     }
 
-    /// Runs `job.yaml`. Returns whether it succeeded, or `None` if it sent fewer messages.
+    /// Runs `job.yaml`. Returns whether it said that it was done, or `None` if it sent fewer messages.
     pub fn interrupt(&self, dir: &Workdir, message: isize, kills: bool) -> Option<bool> {
         self.trap.left.store(message, SeqCst);
         let mut victim = self.trap.victim.lock().unwrap();
@@ -77,7 +71,7 @@ impl Proxy {
         let status = spared.or(self.trap.victim.lock().unwrap().take()).unwrap().wait().unwrap();
         let was_sprung = self.trap.left.swap(-1, SeqCst) <= 0;
         assert!(was_sprung || status.success(), "{said}");
-        was_sprung.then_some(status.success())
+        was_sprung.then_some(!said.is_empty() && !said.contains("error:"))
     }
 }
 

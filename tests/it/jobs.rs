@@ -115,3 +115,8 @@ fn a_sources_conventions_hold_for_its_own_columns_alone() {
         .stops(&["`03/04/2024` could have the day or the month first"]);
     job("from: [a, b], steps: [parse_money: p]").stops(&["`1.250 €` could have decimals or thousands"]);
 }
+
+#[test]
+fn a_quoted_merge_key_is_a_name() {
+    input("<<\n1\n").steps(&["rename: { '<<': a }"]).prints("a\n1\n");
+}

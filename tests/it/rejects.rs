@@ -41,3 +41,13 @@ fn rejects_have_a_ceiling() {
     rejecting(&dir(3), &format!("max_rejected: 0.01, {cast}")).stops(&["more than 1%"]);
     rejecting(&input("n\nx\n"), cast).stops(&["1 of 1 row"]);
 }
+
+#[test]
+fn rejects_are_saved_even_if_a_query_counts_them() {
+    let dir = input("pay\n5\nnone at all\n");
+    let table = "t: { read: in.csv, on_error: reject, steps: [parse_money: pay], write: o.csv }";
+    dir.job(&format!("tables: {{ {table}, n: {{ sql: SELECT count(*) AS n FROM t.rejects, write: n.csv }} }}")).ok();
+    assert!(dir.read("t.rejects.csv").contains("none at all"));
+    dir.job(&format!("tables: {{ {table}, rejects of t: {{ from: t, write: n.csv }} }}"))
+        .refuses(&["rename the table"]);
+}

@@ -1,7 +1,4 @@
-use std::io::Write;
-use std::process::{Child, Stdio};
-
-use crate::workdir::{Ran, Workdir, input};
+use crate::workdir::{Ran, input};
 
 #[test]
 fn a_failed_run_changes_no_output() {
@@ -29,6 +26,9 @@ fn an_output_never_overwrites_a_source() {
         dir.run("convert in.csv link.csv").refuses(&["also a source"]);
     }
     assert_eq!(dir.read("in.csv"), "a\n1\n");
+    dir.write("names.csv", "name\nAnn Lee\nAnne Lee\nBob Ray\n");
+    dir.run("consolidate names.csv --model m.json -o golden.csv").ok();
+    dir.run("consolidate names.csv --model m.json -o m.json").refuses(&["m.json"]);
 }
 
 #[cfg(unix)]
@@ -39,41 +39,6 @@ fn a_private_output_stays_private() {
     std::fs::set_permissions(dir.path("out.csv"), PermissionsExt::from_mode(0o600)).unwrap();
     dir.run("convert in.csv out.csv").ok();
     assert_eq!(dir.path("out.csv").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-}
-
-/// A run that holds `out.csv`. It reads its input only then, and a pipe takes this much only if it is read.
-fn waiting_run(dir: &Workdir) -> Child {
-    let mut child = dir
-        .command("convert - out.csv")
-        .env("TMPDIR", dir.path("tmp"))
-        .stdin(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.as_mut().unwrap().write_all(format!("a\n{}", "\n".repeat(2 << 20)).as_bytes()).unwrap();
-    child
-}
-
-#[test]
-fn two_runs_cannot_write_one_output() {
-    let dir = input("a\nsecond\n").with("tmp/keep", "");
-    let mut first = waiting_run(&dir);
-    dir.run("convert in.csv out.csv").stops(&["another run is writing"]);
-    first.stdin.take().unwrap().write_all(b"first\n").unwrap();
-    Ran::from(first.wait_with_output().unwrap()).ok();
-    assert_eq!(dir.read("out.csv"), "a\nfirst\n");
-}
-
-#[test]
-fn the_next_run_takes_over_from_a_killed_one() {
-    let dir = input("a\nnew\n").with("out.csv", "old").with("tmp/keep", "");
-    let mut killed = waiting_run(&dir);
-    killed.kill().unwrap();
-    killed.wait().unwrap();
-    assert_eq!(dir.read("out.csv"), "old");
-    dir.run("convert in.csv out.csv").ok();
-    assert_eq!(dir.read("out.csv"), "a\nnew\n");
-    assert_eq!(dir.list(""), ["in.csv", "out.csv", "tmp"]);
 }
 
 #[test]

@@ -58,6 +58,9 @@ fn mistakes_are_named() {
     query("SELECT id FROM orders JOIN clients ON client = clients.id").refuses(&["could mean several"]);
     query("SELECT client, day FROM orders GROUP BY client").refuses(&["`day` has a value for each row"]);
     query("SELECT * FROM read_csv('in.csv')").refuses(&[]);
+    query("SELECT * EXCLUDE (id, \"Full Name\") FROM clients").refuses(&["selects no column"]);
+    query("SELECT id FROM orders HAVING id > 1").refuses(&[]);
+    query(&["SELECT 1 AS a"; 3000].join(" UNION ALL ")).refuses(&["more than 500"]);
     query("DROP TABLE orders").refuses(&["cannot be read"]);
     query("SELECT 1 / (id - 2) FROM orders").stops(&["in.csv line 3", "division by zero"]);
 }

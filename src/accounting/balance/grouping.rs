@@ -6,8 +6,8 @@ use super::AccountBalance;
 use crate::accounting::ledger::Ledger;
 use crate::accounting::periods::{PERIOD, Periods};
 use crate::accounting::roles::Role::{self, *};
+use crate::error::ensure;
 use crate::names::{fold, quoted};
-use crate::step::ensure;
 use crate::table::column;
 use crate::{Context, Error, Result};
 

@@ -11,7 +11,7 @@ pub(super) use self::books::Books;
 use self::grouping::Grouping;
 use super::ledger::Ledger;
 use super::{Language, workbook};
-use crate::step::ensure;
+use crate::error::ensure;
 use crate::{Context, Result, Step, Table};
 
 ledger_step! {
@@ -61,6 +61,7 @@ impl Step for AccountBalance {
 
     fn reads(&self, heading: &str, sample: &str, for_workbook: bool) -> bool {
         super::sides::is_word(sample)
+            || crate::value::Time::could_be(sample)
             || self.by.iter().any(|name| crate::names::fold(name) == crate::names::fold(heading))
             || self.stated().may_take(heading, |role| for_workbook || !role.is_for_auditing())
     }

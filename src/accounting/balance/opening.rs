@@ -47,9 +47,9 @@ pub fn read(
         let dating = ledger.period_roles(false);
         ledger.add_periods(if dating == [Year] { Vec::new() } else { dating }, &quiet)?;
         context.note(format!("for the opening balances, {}", ledger.roles.describe(ledger.amount_roles())));
-        let mut opening = Opening::of(&ledger, grouping)?;
-        opening.drop_parents(grouping, context)?;
-        Ok(opening)
+        let (mut opening, account) = Opening::of(&ledger, grouping)?;
+        account.into_iter().try_for_each(|at| opening.drop_parents(at, context))?;
+        opening.add_up(grouping.keys.len())
     };
     read().map_err(|error: Error| error.within("in `opening`").about("opening"))
 }
@@ -93,7 +93,8 @@ fn check_keys(opening: &Ledger, grouping: &Grouping, lines: &Ledger) -> Result<(
 }
 
 impl Opening {
-    fn of(ledger: &Ledger, grouping: &Grouping) -> Result<Self> {
+    /// By company and account, after the grouping's own keys if it lacks those. Also gives the account's place.
+    fn of(ledger: &Ledger, grouping: &Grouping) -> Result<(Self, Option<usize>)> {
         let frame = ledger.lines.collect_all()?;
         if frame.column("parent_code").and(frame.column("level")).is_ok() {
             let problem = Error::data("the table is rolled up, so its parents would count twice");
@@ -104,8 +105,12 @@ impl Opening {
         };
         let of_key =
             |key: &Key| texts(key.role.and_then(|role| ledger.sure(role)).or(ledger.lines.column(&key.column).ok()));
-        let (keys, names) =
+        let (mut keys, names) =
             (grouping.keys.iter().map(of_key).collect::<Result<Vec<_>>>()?, texts(ledger.sure(AccountName))?);
+        let lacking = (0..keys.len()).filter(|&at| keys[at].is_none()).collect();
+        for role in [Company, Account].into_iter().filter(|&role| grouping.key_of(role).is_none()) {
+            keys.push(texts(ledger.sure(role))?);
+        }
         let (periods, days) = (frame.column(PERIOD)?.i32()?, frame.column(DAY).and_then(|days| days.date()).ok());
         let mut latest = IndexMap::<Keys, (_, Balance)>::new();
         for (row, (debit, credit)) in digits(frame.column(DEBIT)?)?.zip(digits(frame.column(CREDIT)?)?).enumerate() {
@@ -129,17 +134,27 @@ impl Opening {
                 .filter_map(|&role| ledger.sure(role))
                 .all(|name| !KINDS[0].iter().any(|word| fold(name).starts_with(word)));
         let last = latest.values().filter_map(|((period, _), _)| *period).max().filter(|&period| period > 99);
-        Ok(Self {
+        let opening = Self {
             scale: ledger.scale,
             balances: latest.into_iter().map(|(keys, (_, balance))| (keys, balance)).collect(),
-            lacking: (0..keys.len()).filter(|&at| keys[at].is_none()).collect(),
+            lacking,
             next_period: last.map(|period| period + i32::from(is_closing)),
-        })
+        };
+        Ok((opening, grouping.key_of(Account).or(ledger.sure(Account).map(|_| keys.len() - 1))))
+    }
+
+    /// Into the groups of the first keys.
+    fn add_up(self, keys: usize) -> Result<Self> {
+        let mut balances = IndexMap::<Keys, Balance>::new();
+        for (finer, (name, balance)) in self.balances {
+            let sum = balances.entry(finer[..keys].to_vec()).or_default();
+            *sum = (name, add(sum.1, balance)?);
+        }
+        Ok(Self { balances, ..self })
     }
 
     /// An exported trial balance has rows for `1` as well as for `101` and `102`, whose sum it is.
-    fn drop_parents(&mut self, grouping: &Grouping, context: &Context) -> Result<()> {
-        let Some(at) = grouping.key_of(Account) else { return Ok(()) };
+    fn drop_parents(&mut self, at: usize, context: &Context) -> Result<()> {
         let mut sums = std::collections::HashMap::<Keys, i128>::new();
         for (keys, (_, balance)) in &self.balances {
             let code = keys[at].as_deref().unwrap_or_default();

@@ -133,7 +133,7 @@ impl Journal<'_> {
             let is_restart =
                 month_of(row) != month_of(last_row) && digits.match_indices(&month_of(row)).any(holds_months);
             let [from, to] =
-                [last + 1, number - 1].map(|number| format!("{prefix}{number:00$}{suffix}", last_digits.len()));
+                [last + 1, number - 1].map(|number| format!("{prefix}{number:00$}{suffix}", last_digits.len().min(64)));
             (!is_restart).then(|| (row, if from == to { from } else { format!("{from} – {to}") }))
         };
         Ok(Finding::of_lines(numbered.windows(2).filter_map(gap)))

@@ -3,13 +3,11 @@
 mod chart;
 mod outputs;
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anstream::stdout;
 use clap::Args;
 use indexmap::IndexMap;
 use indicatif::HumanBytes;
@@ -65,14 +63,12 @@ pub fn run(comparing: &Comparing, running: &Running) -> Result<()> {
     if comparing.chart.as_ref().is_some_and(|chart| chart.extension().is_none_or(|end| end != "svg")) {
         return Err(Error::job("a chart is written as SVG").remedy("end its name in .svg"));
     }
-    let failed =
-        |cause: std::io::Error| Error::data(format!("cannot make a scratch folder: {cause}")).remedy("check TMPDIR");
-    let (counts, first) = (thread_counts(running), tempfile::tempdir().map_err(failed)?);
+    let (counts, first) = (thread_counts(running), onefold::Temporary::folder()?);
     let (mut timings, mut differing) = (vec![Vec::new(); counts.len()], Vec::new());
     // Round by round, so that a busy minute slows all settings alike.
     for round in 1..=comparing.runs.get() {
         for (&threads, timings) in counts.iter().zip(&mut timings) {
-            let (scratch, is_first) = (tempfile::tempdir().map_err(failed)?, round == 1 && threads == 1);
+            let (scratch, is_first) = (onefold::Temporary::folder()?, round == 1 && threads == 1);
             let (seconds, summary) =
                 once(comparing, running, threads, if is_first { first.path() } else { scratch.path() })?;
             say(&format!("Round {round}, {}: {seconds:.2} s", name_of(threads)));
@@ -97,7 +93,7 @@ pub fn run(comparing: &Comparing, running: &Running) -> Result<()> {
     let comparison = Comparison { runs: comparing.runs.get(), settings, differing_outputs: differing };
     let text =
         if running.json { serde_json::to_string_pretty(&comparison).unwrap_or_default() } else { comparison.table() };
-    _ = writeln!(stdout(), "{text}");
+    super::terminal::print(&text)?;
     comparing.chart.iter().try_for_each(|path| chart::draw(&comparison.settings, path))?;
     if !comparison.differing_outputs.is_empty() {
         let problem = format!("the runs wrote different results to {}", comparison.differing_outputs.join(", "));

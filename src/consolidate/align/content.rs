@@ -168,6 +168,7 @@ pub fn pair_up(tables: [(&Table, Option<&str>); 2], open: &[Vec<String>; 2]) -> 
         ours.kind == Kind::Email && profiles.iter().filter(|profile| profile.kind == Kind::Email).count() == 1
     };
 
+    let anchored: Vec<_> = pairs.iter().zip(&anchors).filter(|(_, anchors)| !anchors.is_empty()).collect();
     let mut scored = Vec::new();
     for (at, &[a, b]) in pairs.iter().enumerate() {
         if !a.names.iter().all(|name| open[0].contains(name)) || !b.names.iter().all(|name| open[1].contains(name)) {
@@ -176,9 +177,8 @@ pub fn pair_up(tables: [(&Table, Option<&str>); 2], open: &[Vec<String>; 2]) -> 
         let shares_a_column = |other: &[&Profile; 2]| {
             [a, b].iter().zip(other).any(|(ours, other)| ours.names.iter().any(|name| other.names.contains(name)))
         };
-        let independent = pairs
+        let independent = anchored
             .iter()
-            .zip(&anchors)
             .filter(|(pair, _)| !shares_a_column(pair))
             .flat_map(|(_, anchors)| anchors.iter().take(MAX_ANCHORS));
         let has_both = |&&(ours, theirs): &&(usize, usize)| a.keys[ours].is_some() && b.keys[theirs].is_some();

@@ -5,6 +5,7 @@ mod content;
 use indexmap::IndexMap;
 use polars::prelude::*;
 
+use crate::names::squashed;
 use crate::names::{fold, quoted};
 use crate::{Context, Error, Result, Table};
 
@@ -20,11 +21,6 @@ struct Group {
     /// For each source, its columns. Empty if it has none.
     members: Vec<Vec<String>>,
     is_stated: bool,
-}
-
-/// `Credit Limit` and `credit_limit` are one heading.
-fn squashed(heading: &str) -> String {
-    fold(heading).replace([' ', '_', '-', '.'], "")
 }
 
 /// The tables with their columns under common names, and what was done beyond matching those names.

@@ -17,6 +17,11 @@ use super::{compile, parse::arguments, typing};
 use crate::table::{Order, Sequence};
 use crate::{Result, Table};
 
+/// `lag(x)` is one even without `OVER`.
+pub fn is_window(node: &ast::Expr) -> bool {
+    matches!(node, ast::Expr::Function(call) if call.over.is_some()) || expand(node).is_some()
+}
+
 /// The table with a column for each window.
 pub(super) fn add(windows: &[Window], mut table: Table) -> Result<Table> {
     let mut sequences = HashMap::new();

@@ -73,6 +73,9 @@ fn is_plain(call: &ast::Function) -> bool {
 /// If the node is a window, adds it to `windows` and leaves the name of its column in its place.
 pub fn lift(node: &mut ast::Expr, windows: &mut Vec<Window>) -> Result<(), String> {
     let Some((call, spec)) = spec_of(node) else { return Ok(()) };
+    if spec.window_name.is_some() {
+        return Err("a window cannot extend another; spell it out".to_owned());
+    }
     let column = format!("{TEMPORARY}{call}");
     if windows.iter().all(|window| window.column != column) {
         let name = call.name.to_string().to_lowercase();

@@ -6,6 +6,7 @@ use minijinja::{Environment, Value, context};
 use super::graph::Graph;
 use super::privacy::Privacy;
 use super::{Drawing, Findings};
+use crate::Chart;
 use crate::job::owner;
 use crate::names::{quoted, unknown};
 use crate::{Error, Job, Result, Summary};
@@ -48,6 +49,12 @@ impl<'a> Run<'a> {
             ))
             .remedy("leave it out of the chart, or make it in a step that names no private column"));
         }
+        let shows_any = |chart: &&Chart| is_opaque(&chart.table) || holds_side_table(job, owner(&chart.table));
+        if let Some(chart) = job.charts.iter().map(|chart| &**chart).filter(|_| !job.private.is_empty()).find(shows_any)
+        {
+            return Err(Error::job(format!("a chart of {} could show private values", quoted(&chart.table)))
+                .remedy("chart a table that is not made from rejects, conflicts or the like"));
+        }
         for (name, found) in &mut findings {
             privacy.blank_findings(found, holds_side_table(job, name));
         }
@@ -55,9 +62,13 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Whether it is a side table that holds any column's values under names of its own.
+fn is_opaque(table: &str) -> bool {
+    table != owner(table) && !table.ends_with(".links")
+}
+
 fn holds_side_table(job: &Job, name: &str) -> bool {
-    let is_opaque = |input: &&str| *input != owner(input) && !input.ends_with(".links");
-    crate::run::needed(job, [name].into()).iter().any(|table| job.tables[*table].inputs().iter().any(is_opaque))
+    job.needed([name]).iter().any(|table| job.tables[*table].inputs().into_iter().any(is_opaque))
 }
 
 /// Digits in groups of three. Other text stays as it is.

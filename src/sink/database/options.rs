@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::database::{DatabaseUrl, Server};
+use crate::error::ensure;
 use crate::names::{fold, quoted};
 use crate::sink::Write;
-use crate::step::ensure;
 use crate::{Error, Result, Span};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 mod cells;
 mod report;
 
+use polars::prelude::DataFrame;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatBorder, Workbook, Worksheet, XlsxError};
 use unicode_width::UnicodeWidthStr;
 
@@ -15,6 +16,9 @@ use crate::{BadValues, Error, Result, Table};
 const SHEET_ROWS: usize = 1_048_575;
 const SHEET_COLUMNS: usize = 16_384;
 const SHEET_NAME_UNITS: usize = 31;
+
+/// The usual level, 6, takes longer than all else together.
+const ZIP_LEVEL: u8 = 2;
 
 /// Room for the filter's button beside a heading.
 const BUTTON_WIDTH: usize = 4;
@@ -63,6 +67,12 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
     workbook.set_properties(
         &DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?),
     );
+    workbook.use_zip_large_file(
+        contents.iter().any(|content| content.table.rows().min(SHEET_ROWS) * content.table.names().len() > 30_000_000),
+    );
+    workbook.set_zip_compression_level(std::env::var("ZL").map_or(ZIP_LEVEL, |level| level.parse().unwrap()));
+    let file = stage.file().try_clone().map_err(|cause| stage.failed(cause))?;
+    workbook.save_to_writer_start(file).map_err(failed)?;
     let named =
         contents.iter().filter(|content| content.table.traits.report.is_none() || content.write.sheet.is_some());
     let mut taken: Vec<_> = named.map(|content| fold(&content.write.sheet_for(content.name))).collect();
@@ -95,7 +105,7 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
                 notes.push(format!("{} continues on {}", quoted(&sheet_name), quoted(&name)));
             }
             let sheet =
-                workbook.add_worksheet_with_constant_memory().and_then(|sheet| sheet.set_name(name)).map_err(failed)?;
+                workbook.add_worksheet_with_streaming().and_then(|sheet| sheet.set_name(name)).map_err(failed)?;
             rounded += fill(sheet, &table.slice(first, SHEET_ROWS)?, &failed)?;
         }
         if rounded > 0 {
@@ -106,10 +116,7 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
             ));
         }
     }
-    workbook.use_zip_large_file(
-        contents.iter().any(|content| content.table.rows().min(SHEET_ROWS) * content.table.names().len() > 30_000_000),
-    );
-    workbook.save_to_writer(stage.file()).map_err(failed)?;
+    workbook.save_to_writer_finish().map_err(failed)?;
     Ok(notes)
 }
 
@@ -117,17 +124,26 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
 fn fill(sheet: &mut Worksheet, table: &Table, failed: &dyn Fn(XlsxError) -> Error) -> Result<usize> {
     let names = table.names();
     let heading = Format::new().set_bold().set_border_bottom(FormatBorder::Thin);
-    let mut widths: Vec<_> = names.iter().map(|name| name.width() + BUTTON_WIDTH).collect();
+    let cells_of =
+        |frame: &DataFrame| names.iter().map(|name| Cells::new(frame.column(name)?)).collect::<Result<Vec<_>>>();
+    // The layout comes before the cells in the file.
+    let widths = table.survey(|frame, _| Ok(cells_of(frame)?.iter().map(|cells| cells.width).collect::<Vec<_>>()))?;
     for (name, at) in names.iter().zip(0..) {
         if let Some(format) = cells::format(table, name)? {
             sheet.set_column_format(at, &Format::new().set_num_format(format)).map_err(failed)?;
         }
+        let width = widths.iter().map(|widths| widths[usize::from(at)]).fold(name.width() + BUTTON_WIDTH, usize::max);
+        sheet.set_column_width(at, (width + 1).min(MAX_WIDTH) as f64).map_err(failed)?;
+    }
+    let (last_row, last_column) = (table.rows() as u32, names.len().saturating_sub(1) as u16);
+    sheet.set_freeze_panes(1, 0).and_then(|sheet| sheet.set_used_range(0, 0, last_row, last_column)).map_err(failed)?;
+    for (name, at) in names.iter().zip(0..) {
         sheet.write_string_with_format(0, at, *name, &heading).map_err(failed)?;
     }
     let (mut row, mut rounded) = (0, 0);
     for frame in table.frames() {
         let frame = frame?;
-        let columns = names.iter().map(|name| Cells::new(frame.column(name)?)).collect::<Result<Vec<_>>>()?;
+        let columns = cells_of(&frame)?;
         for offset in 0..frame.height() {
             row += 1;
             for (cells, at) in columns.iter().zip(0..) {
@@ -143,18 +159,9 @@ fn fill(sheet: &mut Worksheet, table: &Table, failed: &dyn Fn(XlsxError) -> Erro
                 .map_err(failed)?;
             }
         }
-        for (cells, width) in columns.iter().zip(&mut widths) {
-            *width = cells.width.max(*width);
-            rounded += cells.rounded;
-        }
+        rounded += columns.iter().map(|cells| cells.rounded).sum::<usize>();
     }
-    for (width, at) in widths.into_iter().zip(0..) {
-        sheet.set_column_width(at, (width + 1).min(MAX_WIDTH) as f64).map_err(failed)?;
-    }
-    sheet
-        .set_freeze_panes(1, 0)
-        .and_then(|sheet| sheet.autofilter(0, 0, row, names.len().saturating_sub(1) as u16))
-        .map_err(failed)?;
+    sheet.autofilter(0, 0, last_row, last_column).map_err(failed)?;
     Ok(rounded)
 }
 

@@ -182,7 +182,8 @@ impl<'a> Split<'a> {
                     };
                     (range, end) = unwrapped;
                 }
-                is_blank &= range.0 == range.1;
+                // A lone `""` is how a table of one column writes a null.
+                is_blank &= range.0 == range.1 && (dialect.width != 1 || bytes.get(at) != Some(&b'"'));
                 split.cells.ranges.push((range.0 as u32, range.1 as u32));
                 at = end.wrapping_add(1);
                 if bytes.get(end) != Some(&dialect.separator) {

@@ -9,7 +9,7 @@ mod sqlite;
 
 use super::Read;
 use crate::database::{DatabaseUrl, Server};
-use crate::step::ensure;
+use crate::error::ensure;
 use crate::{Context, Error, Result, Table};
 
 const MAX_PARTITIONS: u8 = 32;

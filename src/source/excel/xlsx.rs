@@ -48,7 +48,8 @@ impl Shown {
         let format = style.number_format.as_ref()?;
         match format.format_code.as_str() {
             "General" => format.format_id.filter(|id| THAI_DATE_FORMATS.contains(id)).map(|_| Self::Date),
-            code => (code.len() > 1 && code.bytes().all(|byte| byte == b'0')).then_some(Self::Padded(code.len())),
+            code => ((2..=255).contains(&code.len()) && code.bytes().all(|byte| byte == b'0'))
+                .then_some(Self::Padded(code.len())),
         }
     }
 }

@@ -22,7 +22,7 @@ pub(super) use piece::Rules;
 
 use self::plan::Plan;
 use self::scan::{Again, LINE, Part, Pass, Scanned};
-use super::files::Columns;
+use super::columns::Columns;
 use super::input::Input;
 use super::{Read, csv, excel, typing};
 use crate::names::{as_strs, quoted};
@@ -99,8 +99,7 @@ fn refresh(grid: &mut Scanned, file: &Input, pass: Pass, is_text: Vec<bool>) -> 
         }
     }
     if grid.parts.iter().any(|part| is_stale(&part)) {
-        let problem = Error::data(format!("{} changed while it was being read", file.name));
-        return Err(problem.remedy("run again once it is complete"));
+        return Err(file.changed());
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::piece::Seen;
 use super::scan::Scanned;
 use crate::Result;
 use crate::source::Read;
-use crate::source::files::Columns;
+use crate::source::columns::Columns;
 use crate::table::{Convention, Spelling, in_order, widen};
 
 pub struct Plan<'a> {

@@ -10,8 +10,8 @@ use super::footer::{self, CARRIED, Ending};
 use super::layout::Layout;
 use super::piece::{self, Rules, Seen};
 use super::{Footer, Marks};
-use crate::context::Reject;
 use crate::names::{counted, fold};
+use crate::reject::Reject;
 use crate::source::Read;
 use crate::source::chunks::Fault;
 use crate::table::{Batch, Origin};
@@ -148,9 +148,11 @@ impl<'a> Scan<'a> {
         }
         let groups = std::iter::once((data, None)).chain(tail.chunks(1).zip(endings));
         let part = |(nth, (rows, ending)): (usize, (&[Row], Option<Ending>))| {
+            // One that is no data still counts toward a stated footer.
+            let kept = if ending.is_some() || is_data(&&rows[0]) { rows } else { &[] };
             Ok(Part {
                 ending: ending.map(|ending| (rows[0].line as usize, ending)),
-                ..self.part((at, nth), cells, rows)?
+                ..self.part((at, nth), cells, kept)?
             })
         };
         let parts = groups.filter(|(rows, _)| !rows.is_empty()).enumerate().map(part).collect::<Result<_>>()?;

@@ -16,8 +16,8 @@ use super::Read;
 use super::chunks::{Chunks, Fault, MAX_ROW_BYTES};
 use super::grid::cells::count_lines;
 use super::input::Input;
-use crate::context::Reject;
 use crate::names::{listed, quoted};
+use crate::reject::Reject;
 use crate::table::{Batch, Convention, Origin, Places};
 use crate::value::Conversion;
 use crate::{ColumnType, Context, Error, Format, Mark, Result, Table};
@@ -117,8 +117,9 @@ fn open(chunks: &mut Chunks, read: &Read, file: &Input, context: &Context) -> Re
         return chunks.skip(blank + 1).map(|()| (Shape::Array, line));
     }
     let (whole, _) = chunks.peek(MAX_ROW_BYTES)?;
+    let searched = str::from_utf8(whole).map(|text| respelled(text, ["0  ", "1e999   "])).unwrap_or_default();
     let mut lists = IndexMap::new();
-    if let Ok(object) = serde_json::from_slice::<&RawValue>(whole) {
+    if let Ok(object) = serde_json::from_str::<&RawValue>(&searched) {
         find_lists(object.get(), "", read.records.as_deref(), &mut lists);
     }
     let items = match (lists.first(), lists.len(), &read.records) {
@@ -138,7 +139,7 @@ fn open(chunks: &mut Chunks, read: &Read, file: &Input, context: &Context) -> Re
             return Err(problem.remedy(format!("set `records` to one of {names}")));
         }
     };
-    let (start, length) = (items.as_ptr().addr() - whole.as_ptr().addr() + 1, items.len() - 1);
+    let (start, length) = (items.as_ptr().addr() - searched.as_ptr().addr() + 1, items.len() - 1);
     let line = 1 + count_lines(&whole[..start]);
     chunks.skip(start)?;
     chunks.end_after(length);
@@ -193,10 +194,14 @@ fn last_value_end(bytes: &[u8]) -> Option<usize> {
 
 /// Python writes `NaN` and `Infinity`, which JSON lacks.
 fn standard(text: &str) -> Cow<'_, str> {
+    respelled(text, ["null", "1e999"])
+}
+
+fn respelled<'a>(text: &'a str, [nan, infinity]: [&str; 2]) -> Cow<'a, str> {
     static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"|NaN|Infinity"#).ok());
     let replace = |found: &regex::Captures| match &found[0] {
-        "NaN" => "null".to_owned(),
-        "Infinity" => "1e999".to_owned(),
+        "NaN" => nan.to_owned(),
+        "Infinity" => infinity.to_owned(),
         quoted => quoted.to_owned(),
     };
     let has_any =
@@ -289,7 +294,13 @@ fn typed(mut table: Table, columns: &IndexMap<PlSmallStr, Kinds>, read: &Read) -
             let targets = [ColumnType::Integer, ColumnType::Decimal, ColumnType::Float];
             for target in targets.into_iter().skip(usize::from(kinds.has_fractions)) {
                 let conversion = Conversion::to(target, &table, name)?;
-                if conversion.bad.rows.is_empty() {
+                let survives = |frame: &DataFrame, _| {
+                    let is_kept = |text: &str| text.ends_with("1e999") || super::typing::survives_as_float(text);
+                    Ok(frame.column(name)?.str()?.iter().flatten().all(is_kept))
+                };
+                if conversion.bad.rows.is_empty()
+                    && (target != ColumnType::Float || !table.survey(survives)?.contains(&false))
+                {
                     converted.push(conversion.expr);
                     break;
                 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::database::Cell;
-use crate::step::ensure;
+use crate::error::ensure;
 use crate::{Result, Span};
 
 /// A date or a time, in UTC unless it has an offset, or a length of time before the run, such as `7d`.

@@ -15,12 +15,13 @@ use super::Moment;
 use super::download::Cached;
 use crate::cache::private_name;
 use crate::database::Kind;
+use crate::error::ensure;
 use crate::http::{self, Fault, Service};
 use crate::names::{counted, listed, quoted};
 use crate::source::files::Listed;
 use crate::source::input::Input;
 use crate::source::{Footer, Header, Read, grid};
-use crate::step::{Cast, ensure};
+use crate::step::Cast;
 use crate::table::{Places, Spelling};
 use crate::{ColumnType, Context, Error, Format, Result, Secret, Separator, Table};
 

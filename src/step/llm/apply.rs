@@ -4,9 +4,9 @@ use polars::prelude::*;
 
 use super::task::{Finding, Record, Task, cell};
 use super::{Ask, Llm};
-use crate::context::Change;
 use crate::database::{Builder, Cell, Kind};
 use crate::names::{counted, printable};
+use crate::reject::Change;
 use crate::step::flag;
 use crate::step::outliers::FLAG;
 use crate::table::{common_type, widen, widened};

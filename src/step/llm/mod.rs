@@ -16,8 +16,8 @@ use self::answers::Answers;
 use self::chat::{Chat, Failure};
 use self::task::{Record, Task};
 use super::{BuiltIn, Reach, Step, ensure, ensure_some};
-use crate::context::rows_where;
 use crate::names::counted;
+use crate::reject::rows_where;
 use crate::{Context, Error, Result, Secret, Table, expr, http};
 
 const MAX_CONCURRENCY: u8 = 64;

@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Ask, Llm};
 use crate::database::{Cell, Kind, MICROS_PER_DAY};
+use crate::error::ensure;
 use crate::names::{printable, quoted};
-use crate::step::ensure;
 use crate::value::type_name;
 use crate::{Result, Table};
 

@@ -66,6 +66,25 @@ fn private_values_stay_out_under_every_name() {
 }
 
 #[test]
+fn private_values_stay_out_under_a_name_that_was_another_columns() {
+    let dir = input("id,name,email\n1,Ann,secret\n").with("b.csv", "E Mail,id\nsecret2,2\n");
+    for (private, table) in [
+        ("email", "sql: SELECT email AS name FROM t"),
+        ("email", "sql: SELECT name FROM t UNION ALL SELECT email FROM t"),
+        ("email", "from: t, steps: [aggregate: { by: id, name: max(email) }]"),
+        ("E Mail", "consolidate: { sources: [t, b], id: id }"),
+    ] {
+        let tables = format!("t: {{ read: in.csv }}, b: {{ read: b.csv }}, u: {{ {table}, write: out.csv }}");
+        has(&report(&dir, &format!("private: {private}\ntables: {{ {tables} }}"), ""), &["•••"], &["secret"]);
+    }
+    dir.write(
+        "job.yaml",
+        "private: email\ntables: { t: { read: in.csv, write: out.csv } }\ncharts: { table: t.rejects, kind: table }",
+    );
+    dir.run("check job.yaml").refuses(&["could show private values"]);
+}
+
+#[test]
 fn charts_are_checked_and_a_long_line_keeps_its_peak() {
     let dir = input((0..200_000).fold("n,v,word\n".to_owned(), |csv, n| {
         csv + &format!("{n},{},w\n", if n == 123_457 { 987_654 } else { n % 7 })

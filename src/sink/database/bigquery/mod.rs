@@ -11,7 +11,7 @@ use super::fit::{Field, Fitted, Slot};
 use super::{Changes, Destination, Load, Mode, View};
 use crate::database::{DatabaseUrl, Kind, Server};
 use crate::names::quoted;
-use crate::sink::columnar::Parquet;
+use crate::sink::parquet::Parquet;
 use crate::sink::{Stage, Write};
 use crate::table::{column, widened};
 use crate::value::{MAX_DIGITS, decimal_type, scale_of};
@@ -227,7 +227,9 @@ fn parquet(rows: &Fitted) -> Result<Stage> {
     let names =
         rows.table.names().into_iter().zip(rows.names()).map(|(ours, theirs)| (ours.to_owned(), theirs.to_owned()));
     let (table, stage) = (rows.table.with_columns(scaled)?.project(&names.collect::<Vec<_>>())?, Stage::scratch()?);
-    Parquet::new(&table, &table.names(), &Write::default())?.write(&table, stage.path(), &stage).map(|()| stage)
+    Parquet::new(&table, &table.names(), &Write { compression: Some(crate::sink::Codec::Zstd), ..Write::default() })?
+        .write(&table, stage.file(), &stage)
+        .map(|()| stage)
 }
 
 fn merge_clauses(load: &Load, rows: &Fitted) -> String {

@@ -165,7 +165,7 @@ impl Column {
                 Meaning::ObjectId => ObjectId::parse_str(text).ok().map(Bson::from),
                 Meaning::Uuid => Uuid::parse_str(text).ok().map(Bson::from),
                 Meaning::Json => {
-                    text.starts_with(['[', '{']).then(|| from_json(serde_json::from_str(text).ok()?)).flatten()
+                    text.starts_with(['[', '{']).then(|| from_json(serde_json::from_str(text).ok()?, 0)).flatten()
                 }
             }
             .unwrap_or_else(|| text.into()),
@@ -174,16 +174,16 @@ impl Column {
 }
 
 /// A number that a double would round becomes a decimal.
-fn from_json(json: &serde_json::value::RawValue) -> Option<Bson> {
+fn from_json(json: &serde_json::value::RawValue, depth: usize) -> Option<Bson> {
+    /// MongoDB's own limit.
+    const MAX_DEPTH: usize = 100;
     type Raw<'a> = &'a serde_json::value::RawValue;
-    let text = json.get();
+    let (text, inner) = (json.get(), |json| if depth < MAX_DEPTH { from_json(json, depth + 1) } else { None });
     Some(match text.as_bytes().first()? {
-        b'[' => {
-            serde_json::from_str::<Vec<Raw>>(text).ok()?.into_iter().map(from_json).collect::<Option<Vec<_>>>()?.into()
-        }
+        b'[' => serde_json::from_str::<Vec<Raw>>(text).ok()?.into_iter().map(inner).collect::<Option<Vec<_>>>()?.into(),
         b'{' => {
             let fields = serde_json::from_str::<indexmap::IndexMap<String, Raw>>(text).ok()?.into_iter();
-            fields.map(|(name, value)| Some((name, from_json(value)?))).collect::<Option<Document>>()?.into()
+            fields.map(|(name, value)| Some((name, inner(value)?))).collect::<Option<Document>>()?.into()
         }
         b'-' | b'0'..=b'9' => match (text.parse::<i64>(), Number::parse(text), text.parse::<f64>().ok()?) {
             (Ok(whole), ..) => i32::try_from(whole).map_or(whole.into(), Bson::Int32),

@@ -16,11 +16,11 @@ use serde_json::value::RawValue;
 
 use super::Moment;
 use crate::database::{Cell, Kind};
+use crate::error::ensure;
 use crate::http::{self, Fault, Reply, Service};
 use crate::names::{counted, printable, quoted};
 use crate::source::Read;
 use crate::source::rows::{Heading, Rows};
-use crate::step::ensure;
 use crate::table::Origin;
 use crate::value::Number;
 use crate::{Context, Error, Result, Span, Table};

@@ -1,0 +1,132 @@
+//! Sorting and grouping of tables that are larger than memory: their rows are dealt out to parts that each fit.
+
+use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
+use polars::prelude::*;
+use rayon::prelude::*;
+
+use super::{Batch, Order, ROW, Store, Table, in_order};
+use crate::Result;
+
+/// More would make the pieces that are written too small to be worth a file.
+const MAX_PARTS: usize = 512;
+
+/// What a hash table or a sort needs beside the rows themselves.
+const BYTES_PER_ROW: usize = 64;
+
+/// The least and the most that is dealt out at once.
+const WAVE_BYTES: [usize; 2] = [32 << 20, 128 << 20];
+
+/// The rows that are sampled for each part, to find where the parts of a sort divide.
+const SAMPLES_PER_PART: usize = 64;
+
+impl Table {
+    /// How many parts it takes for each to be worked on in memory.
+    pub(crate) fn parts_needed(&self) -> usize {
+        (self.bytes() + BYTES_PER_ROW * self.rows()).div_ceil(self.store.work_bytes()).clamp(1, MAX_PARTS)
+    }
+
+    /// With the rows' numbers in [`ROW`], by which [`Self::reunite`] puts parts in order again.
+    pub(crate) fn with_row_numbers(self) -> Result<Self> {
+        self.map(|frame, first| Ok(frame.with_row_index(ROW.into(), Some(first as IdxSize))?))
+    }
+
+    /// Parts that each have all the rows of their keys, in order. Tables with keys of the same types are parted alike.
+    pub(crate) fn parted_by(self, keys: &[Expr], count: usize) -> Result<Vec<Self>> {
+        if count == 1 {
+            return Ok(vec![self]);
+        }
+        self.deal(count, |frame, _| {
+            let hashes = evaluate(frame, keys)?.hash_rows(Some(PlSeedableRandomStateQuality::seed_from_u64(0)))?;
+            Ok(hashes.into_no_null_iter().map(|hash| (hash >> 32) as usize % count).collect())
+        })
+    }
+
+    /// Puts together parts that are each in the order of [`ROW`], and drops that.
+    pub(crate) fn reunite(parts: Vec<Self>) -> Result<Self> {
+        let order = Order::new_by((parts.len() > 1).then(|| ROW.to_owned()));
+        let whole = Self::chained(parts)?.sorted(&order)?;
+        if whole.schema.contains(ROW) { whole.without(&[ROW]) } else { Ok(whole) }
+    }
+
+    /// Equal rows keep their order.
+    pub(crate) fn sorted(self, order: &Order) -> Result<Self> {
+        let (count, sort) = (self.parts_needed(), |part: Self| part.derived(order.sort(part.plan()?)));
+        if order.keys.is_empty() {
+            return Ok(self);
+        } else if count == 1 {
+            return sort(self);
+        }
+        // Bytes that sort as the keys do. With each row's number beside them, no run of equal keys overfills a part.
+        let encode = |frame: &DataFrame| -> Result<_> {
+            let keys = evaluate(frame, &order.keys)?;
+            Ok(_get_rows_encoded_arr(keys.columns(), &order.descending, &order.nulls_last, false)?)
+        };
+        let step = self.rows().div_ceil(count * SAMPLES_PER_PART);
+        let sample = |frame: &DataFrame, first: usize| {
+            let rows: Vec<_> = (first.next_multiple_of(step)..first + frame.height()).step_by(step).collect();
+            let within = rows.iter().map(|row| (row - first) as IdxSize).collect();
+            let keys = encode(&frame.take(&IdxCa::from_vec("".into(), within))?)?;
+            Ok(keys.values_iter().map(<[u8]>::to_vec).zip(rows).collect::<Vec<_>>())
+        };
+        let mut samples = self.survey(sample)?.concat();
+        samples.sort_unstable();
+        let limits: Vec<_> = (1..count).map(|at| &samples[at * samples.len() / count]).collect();
+        let parts = self.deal(count, |frame, first| {
+            let part = |ours: (&[u8], usize)| limits.partition_point(|(key, row)| (&key[..], *row) < ours);
+            Ok(encode(frame)?.values_iter().zip(first..).map(part).collect())
+        })?;
+        Self::chained(parts.into_iter().map(sort).collect::<Result<_>>()?)
+    }
+
+    fn chained(parts: Vec<Self>) -> Result<Self> {
+        parts[0].with_batches(parts.iter().flat_map(|part| part.batches.clone()).collect())
+    }
+
+    /// `part_of` gets a batch and the number of its first row, and gives each row's part.
+    fn deal(self, count: usize, part_of: impl Fn(&DataFrame, usize) -> Result<Vec<usize>> + Sync) -> Result<Vec<Self>> {
+        let (empty, firsts) = (self.without_rows()?, self.first_rows());
+        let (mut batches, mut parts) = (self.batches.into_iter().zip(firsts).peekable(), vec![Vec::new(); count]);
+        let wave_bytes = self.store.work_bytes().clamp(WAVE_BYTES[0], WAVE_BYTES[1]);
+        while batches.peek().is_some() {
+            let (mut wave, mut bytes) = (Vec::new(), 0);
+            while let Some(next) = batches.next_if(|_| bytes < wave_bytes) {
+                bytes += next.0.bytes;
+                wave.push(next);
+            }
+            let assign = |(batch, first): (Batch, usize)| {
+                let frame = batch.load()?;
+                Ok((part_of(&frame, first)?, frame))
+            };
+            let (mut rows, mut whole) = (vec![Vec::new(); count], empty.collect_all()?);
+            for (assigned, frame) in in_order(wave.into_par_iter().map(assign))? {
+                assigned.into_iter().zip(whole.height() as IdxSize..).for_each(|(part, row)| rows[part].push(row));
+                whole.vstack_mut_owned(frame)?;
+            }
+            whole.rechunk_mut_par();
+            let piece = |(rows, part): (Vec<IdxSize>, &mut Vec<Batch>)| {
+                if !rows.is_empty() {
+                    part.push(Store::spill(whole.take(&IdxCa::from_vec("".into(), rows))?)?);
+                }
+                Ok(())
+            };
+            in_order(rows.into_par_iter().zip(&mut parts).map(piece))?;
+        }
+        parts
+            .into_iter()
+            .map(|part| if part.is_empty() { Ok(empty.clone()) } else { empty.with_batches(part) })
+            .collect()
+    }
+
+    /// Only the columns that some expressions use, hidden or not.
+    pub(crate) fn used_by<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
+        let mut names: PlIndexSet<_> = exprs.into_iter().flat_map(|expr| expr.clone().meta().root_names()).collect();
+        // A table without columns would lose count of its rows.
+        names.extend(self.schema.iter_names().next().filter(|_| names.is_empty()).cloned());
+        self.clone().map(|frame, _| Ok(frame.select(names.iter().filter(|name| *name != ROW).cloned())?))
+    }
+}
+
+fn evaluate(frame: &DataFrame, keys: &[Expr]) -> Result<DataFrame> {
+    let keys: Vec<_> = keys.iter().enumerate().map(|(at, key)| key.clone().alias(at.to_string())).collect();
+    Ok(frame.clone().lazy().select(keys).collect_with_engine(Engine::InMemory)?.unwrap_single())
+}
