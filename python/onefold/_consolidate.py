@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, cast, overload
 
-import polars as pl
-
 from . import _frames
 from ._display import Row, counted, html_block, html_grid, text_grid
 from ._draft import Draft, Files, Source, as_list
@@ -18,6 +16,7 @@ from ._workspace import open_workspace
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
 
 _ROW_MEANINGS = {
     "golden": "entity",

@@ -11,13 +11,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _frames
 from ._summary import Summary
 from ._workspace import Location, Workspace, as_flags
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Files: TypeAlias = Location | Sequence[Location] | Mapping[str, Any]
 Source: TypeAlias = "_frames.Frame | Files"

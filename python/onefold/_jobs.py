@@ -11,8 +11,6 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
-import polars as pl
-
 from . import _frames
 from ._frames import Frame, FrameT
 from ._summary import Summary, log_notes, parse_step, step_notes
@@ -20,6 +18,7 @@ from ._workspace import Location, Workspace, as_flags, open_workspace
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
 
 Value: TypeAlias = Location | int | float | Decimal | datetime.date
 

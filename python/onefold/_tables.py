@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, overload
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from . import _frames
 from ._draft import Draft, Files, Source, as_list
 from ._frames import FrameT
 from ._summary import log_notes
 from ._workspace import open_workspace
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Columns: TypeAlias = str | Sequence[str] | Mapping[str, str]
 

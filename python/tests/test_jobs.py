@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -37,6 +39,33 @@ def test_only_and_scratch_choose_what_is_written_and_where():
     summary = onefold.run(job, only="second", scratch="trial")
     assert [output.tables for output in summary.outputs] == [["second"]]
     assert [path.as_posix() for path in Path().rglob("*[bc].csv")] == ["trial/0-c.csv"]
+
+
+def printed_by_a_fresh_interpreter(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+
+
+def test_polars_waits_for_a_frame_and_pandas_for_one_of_its_own():
+    Path("a.csv").write_text("n\n1\n")
+    job = job_of('tables: { t: { read: "${SOURCE}", write: b.csv } }')
+    code = f"""
+import onefold, sys
+repr(onefold.run({job!r}, dict(SOURCE="a.csv")))
+print([name for name in ("polars", "pandas", "pyarrow", "numpy") if name in sys.modules])
+print(onefold.read("b.csv").rows(), "pandas" in sys.modules)
+"""
+    assert printed_by_a_fresh_interpreter(code) == ["[]", "[(1,)] False"]
+
+
+def test_a_job_runs_while_polars_is_half_imported():
+    Path("a.csv").write_text("n\n1\n")
+    job = job_of('tables: { t: { read: "${SOURCE}", write: b.csv } }')
+    code = f"""
+import onefold, sys, types
+sys.modules["polars"] = types.ModuleType("polars")
+print(onefold.run({job!r}, dict(SOURCE="a.csv")).outputs[0])
+"""
+    assert printed_by_a_fresh_interpreter(code) == ["Wrote b.csv (1 row)"]
 
 
 def test_a_preview_gives_every_row_and_its_notes_and_writes_nothing(coffee_shop, kind, caplog):

@@ -64,6 +64,23 @@ def test_an_interrupt_stops_the_command_and_removes_the_frames(fake_command, on_
         os.kill(int(started[0].name.removeprefix("pid-")), 0)
 
 
+def test_an_interrupt_lets_the_command_remove_its_staged_files():
+    # Nothing is ever written to the pipe, so the run waits with its output staged.
+    os.mkfifo("a.csv")
+    Path("job.yaml").write_text("tables: { t: { read: a.csv, write: b.csv } }")
+    code = "import onefold, signal; signal.signal(signal.SIGINT, signal.default_int_handler); onefold.run('job.yaml')"
+    environment = os.environ | {"TMPDIR": tempfile.gettempdir()}
+    with subprocess.Popen([sys.executable, "-c", code], env=environment, stderr=subprocess.PIPE, text=True) as python:
+        deadline = time.monotonic() + 20
+        while not (staged := list(Path().glob(".*.staged"))) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        # To Python alone, as a notebook's interrupt may be.
+        python.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in python.communicate(timeout=20)[1]
+    assert staged
+    assert sorted(os.listdir()) == ["a.csv", "job.yaml"]
+
+
 @pytest.mark.parametrize("command", ["prefix/bin/onefold", "prefix/lib/packages/bin/onefold"], ids=["venv", "target"])
 def test_the_installed_command_is_found_without_the_path(root, command):
     packages = Path("prefix/lib/packages")
