@@ -74,13 +74,22 @@ impl Operation {
             Self::Divide => dec128_div(x, y, MAX_DIGITS, scale + b_scale - a_scale),
             Self::Remainder => aligned(x, y).map(|(x, y)| x % y),
         };
-        let result: Int128Chunked = broadcast_try_binary_elementwise(&a, &b, |x, y| match x.zip(y) {
-            Some((x, y)) if y != 0 || !is_division => {
-                compute(x, y).filter(|&result| dec128_fits(result, MAX_DIGITS)).map(Some).ok_or(())
-            }
-            _ => Ok(None),
-        })
-        .map_err(|()| polars_err!(ComputeError: TOO_LONG))?;
+        let checked = || {
+            broadcast_try_binary_elementwise(&a, &b, |x, y| match x.zip(y) {
+                Some((x, y)) if y != 0 || !is_division => {
+                    compute(x, y).filter(|&result| dec128_fits(result, MAX_DIGITS)).map(Some).ok_or(())
+                }
+                _ => Ok(None),
+            })
+        };
+        // Where no result can be too long, none needs a look.
+        let are_short = || largest(&a).max(largest(&b)) <= i128::from(i64::MAX);
+        let result: Int128Chunked = match self {
+            Self::Multiply if are_short() => &a * &b,
+            Self::Add if a_scale == b_scale && are_short() => &a + &b,
+            Self::Subtract if a_scale == b_scale && are_short() => &a - &b,
+            _ => checked().map_err(|()| polars_err!(ComputeError: TOO_LONG))?,
+        };
         let result = result.with_name(left.name().clone());
         if dtype.is_decimal() {
             Ok(result.into_decimal_unchecked(MAX_DIGITS, scale).into_column())

@@ -36,6 +36,15 @@ impl<T> Ragged<T> {
         self.ends.push(self.items.len());
     }
 
+    /// Reads a little of each slice, so that all of them are on their way to the cache at once.
+    pub fn fetch(&self, slices: &[u32])
+    where
+        T: Copy + Into<u32>,
+    {
+        let touch = |at: &u32| self.get(*at).iter().step_by(16).fold(0, |sum, &item| sum ^ item.into());
+        std::hint::black_box(slices.iter().map(touch).fold(0, |sum, item| sum ^ item));
+    }
+
     #[inline(always)]
     pub fn get(&self, at: u32) -> &[T] {
         &self.items[self.ends[at as usize]..self.ends[at as usize + 1]]

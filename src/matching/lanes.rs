@@ -5,7 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Range};
 
-use super::pattern::{low_bits, ones};
+use super::pattern::low_bits;
 
 pub(super) const LANES: usize = 512;
 
@@ -58,8 +58,14 @@ impl Lanes {
 
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize)) {
-        for (at, &word) in self.0.iter().enumerate() {
-            ones(word).for_each(|bit| visit(at * 64 + bit));
+        // One loop over the set lanes has one end to mispredict, where a loop for each word has eight.
+        let mut words = self.0;
+        let mut filled = words.iter().enumerate().fold(0u32, |filled, (at, &word)| filled | u32::from(word != 0) << at);
+        while filled != 0 {
+            let at = filled.trailing_zeros() as usize % words.len();
+            visit(at * 64 + words[at].trailing_zeros() as usize);
+            words[at] &= words[at].wrapping_sub(1);
+            filled ^= u32::from(words[at] == 0) << at;
         }
     }
 }
@@ -129,8 +135,10 @@ pub(super) fn with_best_vectors<T>(work: impl FnOnce() -> T) -> T {
         fn avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
+        static MAY_USE_AVX512: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| std::env::var_os("ONEFOLD_NO_AVX512").is_none());
         if is_x86_feature_detected!("popcnt") {
-            if is_x86_feature_detected!("avx512f") {
+            if is_x86_feature_detected!("avx512f") && *MAY_USE_AVX512 {
                 // SAFETY: the CPU has both features.
                 return unsafe { avx512(work) };
             }

@@ -131,6 +131,7 @@ impl Search<'_> {
         for (scorer, texts) in scorers.iter_mut().zip(&self.left.keys) {
             scorer.set_left(texts.get(left));
         }
+        self.right.keys[self.key].fetch(candidates);
         let matches =
             candidates.drain(..).filter_map(|right| Some(Pair { left, right, score: self.score(scorers, right)? }));
         if self.best_only {

@@ -5,6 +5,7 @@ use std::io::BufWriter;
 
 use polars::polars_utils::compression::ZstdLevel;
 use polars::prelude::*;
+use polars_arrow::array::{Array, DictionaryArray, PrimitiveArray, Utf8ViewArray};
 use polars_parquet::write::{
     CompressedPage, Compressor, Encoding, ParquetType, Version, WriteOptions, array_to_columns, get_dtype_encoding,
 };
@@ -29,8 +30,8 @@ const ZSTD_LEVEL: i32 = 1;
 const SHORT_DIGITS: std::ops::RangeInclusive<usize> = 10..=18;
 
 /// Integers that lie this far apart are stored as differences, which is smaller and far quicker to compress. Those
-/// that are closer suit a dictionary, and some readers fail at wider differences.
-const DELTA_SPANS: std::ops::Range<u64> = 1 << 12..1 << 47;
+/// that are closer suit a dictionary, and fastparquet misreads differences of more than 28 bits.
+const DELTA_SPANS: std::ops::Range<u64> = 1 << 12..1 << 27;
 
 /// How Parquet's pages are compressed. Naming a codec also keeps to the encodings that the oldest readers know.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -128,9 +129,15 @@ impl Parquet {
             if array.validity().is_some() && array.null_count() == 0 {
                 array = array.with_validity(None);
             }
-            let is_delta = has_wide_span && self.may_use_deltas;
-            let encodings =
-                if is_delta { vec![Encoding::DeltaBinaryPacked] } else { get_dtype_encoding(array.dtype()) };
+            let mut encodings = get_dtype_encoding(array.dtype());
+            if has_wide_span && self.may_use_deltas {
+                encodings = vec![Encoding::DeltaBinaryPacked];
+            } else if let Some(texts) = array.as_any().downcast_ref() {
+                match dictionary(texts)? {
+                    Some(dictionary) => array = dictionary,
+                    None => encodings = vec![Encoding::Plain],
+                }
+            }
             let compress = |pages: polars_parquet::write::DynIter<'static, PolarsResult<_>>| {
                 let pages = pages.collect::<PolarsResult<Vec<_>>>()?.into_iter().map(Ok);
                 let pages: Result<_, _> = Compressor::new_from_vec(pages, options.compression, Vec::new()).collect();
@@ -141,6 +148,32 @@ impl Parquet {
         let columns: Vec<_> = self.schema.iter().zip(types).collect();
         Ok(in_order::<Vec<_>>(columns.into_par_iter().map(leaves))?.into_iter().flatten().collect())
     }
+}
+
+/// `None` as soon as the texts prove to be mostly distinct.
+fn dictionary(texts: &Utf8ViewArray) -> Result<Option<ArrayRef>> {
+    const SAMPLE: usize = 4096;
+    let (mut known, mut keys) = (hashbrown::HashMap::<&str, u32>::new(), Vec::with_capacity(texts.len()));
+    let mut distinct = Vec::new();
+    let mut present = 0;
+    for text in texts.iter() {
+        if present == SAMPLE && 10 * distinct.len() > 9 * SAMPLE {
+            return Ok(None);
+        }
+        let Some(text) = text else {
+            keys.push(0);
+            continue;
+        };
+        let key = *known.entry(text).or_insert(distinct.len() as u32);
+        distinct.extend((key as usize == distinct.len()).then_some(text));
+        keys.push(key);
+        present += 1;
+    }
+    if distinct.is_empty() || 4 * distinct.len() > 3 * present {
+        return Ok(None);
+    }
+    let keys = PrimitiveArray::from_vec(keys).with_validity(texts.validity().cloned());
+    Ok(Some(DictionaryArray::try_from_keys(keys, Utf8ViewArray::from_slice_values(distinct).boxed(), false)?.boxed()))
 }
 
 /// What is stored as 64-bit integers becomes those. Also says whether they suit differences.

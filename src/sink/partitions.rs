@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use polars::prelude::*;
+use rayon::prelude::*;
 
 use super::parquet::Parquet;
 use super::{Content, Stage};
 use crate::format::{PART_FILE, partition_folder, partition_of};
-use crate::table::{Batch, group_numbers};
+use crate::table::{Batch, group_numbers, in_order};
 use crate::{Error, Result, Table};
 
 const MAX_PARTITIONS: usize = 10_000;
@@ -63,7 +64,8 @@ pub(super) fn write(stage: &Stage, Content { table, write, .. }: &Content) -> Re
     if partitions.is_empty() {
         return write(&root, table);
     }
-    partitions.into_iter().try_for_each(|(folder, batches)| write(&root.join(folder), &table.with_batches(batches)?))
+    let partitions = Vec::from_iter(partitions).into_par_iter();
+    in_order(partitions.map(|(folder, batches)| write(&root.join(folder), &table.with_batches(batches)?))).map(drop)
 }
 
 /// Whether an earlier run wrote this file or folder.

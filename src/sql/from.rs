@@ -53,6 +53,15 @@ impl Planner<'_> {
         })
     }
 
+    /// Without the columns that the query never names. The first stays, so that there is one.
+    fn named_part(&self, relation: &Relation) -> Result<Table> {
+        let Some(wording) = &self.wording else { return Ok(relation.table.clone()) };
+        // A name may be written in quoted parts.
+        let is_named = |name: &str| name.split(['.', '"']).all(|part| wording.contains(&fold(part)));
+        let unnamed = relation.entries.iter().skip(1).filter(|entry| !is_named(&entry.name));
+        relation.table.clone().without(&unnamed.map(|entry| entry.column.as_str()).collect::<Vec<_>>())
+    }
+
     fn factor(&self, factor: &TableFactor) -> Result<Relation> {
         let (table, name, alias) = match factor {
             TableFactor::Table { name, alias, args: None, sample: None, .. } => {
@@ -120,6 +129,7 @@ impl Sides {
             }
             names.push((old, entry.column.clone()));
         }
+        names.retain(|(old, _)| right.table.schema().contains(old));
         right.table = right.table.project(&names)?;
         let both = Relation { table: left.table.clone(), entries: [&left.entries[..], &right.entries].concat() };
         Ok(Self { left, right, both })
@@ -170,7 +180,7 @@ impl Sides {
 
     /// Rows pair up where the `keys` are equal and the other conditions hold.
     fn join(&mut self, planner: &Planner, keys: Vec<[ast::Expr; 2]>, others: Vec<ast::Expr>, how: How) -> Result<()> {
-        let mut tables = [self.left.table.clone(), self.right.table.clone()];
+        let mut tables = [planner.named_part(&self.left)?, planner.named_part(&self.right)?];
         if keys.is_empty() && tables[0].rows().saturating_mul(tables[1].rows()) > MAX_PAIRS {
             return Err(Error::data(format!("a join would compare more than {MAX_PAIRS} pairs of rows"))
                 .remedy("join on columns that are equal, or filter the tables first"));

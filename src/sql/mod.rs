@@ -75,7 +75,8 @@ impl Sql {
 
     pub(crate) fn run(&self, context: &Context) -> Result<Table> {
         let quiet = context.quiet();
-        Planner { context: &quiet, common: HashMap::new() }.query(self.query.as_ref().map_err(Error::clone)?)
+        Planner { context: &quiet, common: HashMap::new(), wording: None }
+            .query(self.query.as_ref().map_err(Error::clone)?)
     }
 }
 
@@ -127,6 +128,8 @@ struct Planner<'a> {
     context: &'a Context<'a>,
     /// The tables of `WITH`, by folded name.
     common: HashMap<String, Table>,
+    /// The folded text of the `SELECT` at hand, unless it has a `*`. A column that it never names need not be joined.
+    wording: Option<String>,
 }
 
 impl Planner<'_> {

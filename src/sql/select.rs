@@ -131,7 +131,11 @@ impl Planner<'_> {
         {
             return Err(unsupported(select));
         }
-        let relation = self.from(&select.from, select.selection.as_ref())?;
+        let has_star = |item| matches!(item, &ast::SelectItem::Wildcard(_) | &ast::SelectItem::QualifiedWildcard(..));
+        let wording = order.iter().fold(select.to_string(), |wording, term| format!("{wording} {term}"));
+        let is_all_named = !select.projection.is_empty() && !select.projection.iter().any(has_star);
+        let planner = Planner { wording: is_all_named.then(|| wording.to_lowercase()), ..self.clone() };
+        let relation = planner.from(&select.from, select.selection.as_ref())?;
         let mut outputs = outputs(select, &relation)?;
         if outputs.is_empty() {
             return Err(Error::job("the query selects no column").remedy("name at least one"));

@@ -6,7 +6,7 @@ use polars::prelude::*;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick, is_nfkc_quick};
 
 use super::{Reach, Step, ensure, ensure_some};
 use crate::matching::Normalize;
@@ -169,6 +169,8 @@ impl CleanText {
         let mut text: Cow<str> = match self.form.unwrap_or(Form::Nfc) {
             _ if text.is_ascii() => text.into(),
             Form::None => text.into(),
+            Form::Nfc if is_nfc_quick(text.chars()) == IsNormalized::Yes => text.into(),
+            Form::Nfkc if is_nfkc_quick(text.chars()) == IsNormalized::Yes => text.into(),
             Form::Nfc => text.nfc().collect(),
             Form::Nfd => text.nfd().collect(),
             Form::Nfkc => text.nfkc().collect(),
@@ -180,8 +182,7 @@ impl CleanText {
             }
         }
         if self.trim != Some(false) && !is_trimmed(&text) {
-            let visible = text.replace(['\u{200b}', '\u{2060}', '\u{feff}'], "");
-            text = visible.split_whitespace().collect::<Vec<_>>().join(" ").into();
+            text = trimmed(&text).into();
         }
         match self.case {
             None => text,
@@ -192,9 +193,31 @@ impl CleanText {
     }
 }
 
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
+}
+
+/// The places of whatever is invisible, or a space other than the usual. Few bytes can start one.
+fn oddities(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let starts = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, 9..=13 | 0xc2 | 0xe1..=0xe3 | 0xef));
+    let chars = starts.filter_map(|(at, _)| Some((at, text[at..].chars().next()?)));
+    chars.filter(|&(_, c)| c.is_whitespace() || is_invisible(c))
+}
+
 pub(crate) fn is_trimmed(text: &str) -> bool {
-    let is_odd = |c: char| c != ' ' && c.is_whitespace() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
-    !text.starts_with(' ') && !text.ends_with(' ') && !text.contains("  ") && !text.contains(is_odd)
+    !text.starts_with(' ') && !text.ends_with(' ') && !text.contains("  ") && oddities(text).next().is_none()
+}
+
+fn trimmed(text: &str) -> String {
+    let (mut plain, mut from) = (Vec::with_capacity(text.len()), 0);
+    for (at, c) in oddities(text) {
+        plain.extend(&text.as_bytes()[from..at]);
+        plain.extend((!is_invisible(c)).then_some(b' '));
+        from = at + c.len_utf8();
+    }
+    plain.extend(&text.as_bytes()[from..]);
+    plain.dedup_by(|next, last| (*last, *next) == (b' ', b' '));
+    String::from_utf8_lossy(plain.trim_ascii()).into_owned()
 }
 
 /// `O'Neil's Bar`: an apostrophe starts a word only after a single letter.

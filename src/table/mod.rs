@@ -353,7 +353,9 @@ impl Table {
 
     /// A finding from each batch, looked at in parallel.
     pub(crate) fn survey<T: Send>(&self, look: impl Fn(&DataFrame, usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-        in_order(self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| look(&batch.load()?, first)))
+        in_order(
+            self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| batch.look(|frame| look(frame, first))),
+        )
     }
 
     pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> + DoubleEndedIterator {

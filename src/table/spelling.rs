@@ -10,7 +10,7 @@ use polars::prelude::*;
 
 use super::{Table, column};
 use crate::Result;
-use crate::value::{Number, POWERS_OF_TEN, largest, scale_of};
+use crate::value::{Number, POWERS_OF_TEN, largest, nanos_per_tick, scale_of};
 
 /// The layout of a spelling byte. The flags hold for the whole column.
 pub struct Spelling;
@@ -35,17 +35,19 @@ impl Spelling {
 pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
     let name = values.name().clone();
     let text = match values.dtype() {
-        DataType::Date => {
-            let (mut dates, mut text) = (StringChunkedBuilder::new(name.clone(), values.len()), String::new());
-            for days in values.date()?.physical().iter() {
-                text.clear();
-                let date = days.and_then(chrono::NaiveDate::from_epoch_days);
-                dates.append_option(date.and_then(|date| write!(text, "{date}").ok()).map(|()| &text));
-            }
-            dates.finish()
+        // chrono's own spellings are ISO 8601, and far quicker than a format.
+        DataType::Date => spelled(values.date()?.physical().iter(), |days, text| {
+            write!(text, "{}", chrono::NaiveDate::from_epoch_days(days)?).ok()
+        }),
+        dtype @ DataType::Datetime(_, zone) if zone.as_ref().is_none_or(|zone| *zone == TimeZone::UTC) => {
+            let (tick, offset) = (nanos_per_tick(dtype).unwrap_or(1), if zone.is_some() { "+00:00" } else { "" });
+            spelled(values.datetime()?.physical().iter(), |ticks, text| {
+                let (seconds, rest) = (ticks.div_euclid(1_000_000_000 / tick), ticks.rem_euclid(1_000_000_000 / tick));
+                let time = chrono::DateTime::from_timestamp(seconds, (rest * tick) as u32)?.naive_utc();
+                write!(text, "{time:?}{offset}").ok()
+            })
         }
-        DataType::Datetime(_, None) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f")?,
-        DataType::Datetime(_, Some(_)) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")?,
+        DataType::Datetime(..) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")?,
         DataType::Duration(_) => values.duration()?.to_string("iso")?,
         DataType::Time => values.as_materialized_series().time()?.to_string("%H:%M:%S%.f"),
         DataType::Binary => values.binary()?.iter().map(|bytes| bytes.map(escaped)).collect(),
@@ -69,6 +71,15 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         _ => values.strict_cast(&DataType::String)?.str()?.clone(),
     };
     Ok(text.with_name(name))
+}
+
+fn spelled<T>(values: impl Iterator<Item = Option<T>>, spell: impl Fn(T, &mut String) -> Option<()>) -> StringChunked {
+    let (mut texts, mut text) = (StringChunkedBuilder::new("".into(), values.size_hint().0), String::new());
+    for value in values {
+        text.clear();
+        texts.append_option(value.and_then(|value| spell(value, &mut text)).map(|()| &text));
+    }
+    texts.finish()
 }
 
 fn holds_bytes(dtype: &DataType) -> bool {

@@ -118,6 +118,14 @@ impl Batch {
         }
     }
 
+    /// Spares the copy of a wide frame's list of columns.
+    pub(super) fn look<T>(&self, look: impl FnOnce(&DataFrame) -> Result<T>) -> Result<T> {
+        match &*self.content {
+            Content::Memory { frame, .. } => look(frame),
+            Content::Disk(_) => look(&self.load()?),
+        }
+    }
+
     /// A plan over batches of one schema, which must outlive it.
     pub(super) fn scan(batches: &[Self]) -> Result<LazyFrame> {
         let mut plans = Vec::new();

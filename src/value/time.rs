@@ -60,7 +60,7 @@ impl Time {
         if cursor.0.is_empty() {
             return Some(Self { dates, clock: None, offset: None });
         }
-        (cursor.skip(&['T', ' ', ',']) || is_compact).then_some(())?;
+        (cursor.skip(b"T ,") || is_compact).then_some(())?;
         let clock = cursor.clock(is_compact)?;
         let offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
         cursor.0.is_empty().then_some(Self { dates, clock: Some(clock), offset })
@@ -76,14 +76,18 @@ impl Time {
     }
 
     /// The time, in UTC if it has an offset. `None` while the order matters and is open.
+    #[inline]
     pub fn resolve(&self, order: Option<DateOrder>) -> Option<NaiveDateTime> {
         let date = match (self.dates, order) {
             ([Some(date), _], Some(DateOrder::Dmy)) | ([_, Some(date)], Some(DateOrder::Mdy)) => date,
             ([Some(a), Some(b)], _) => (a == b).then_some(a)?,
             ([a, b], _) => a.or(b)?,
         };
-        date.and_time(self.clock.unwrap_or_default())
-            .checked_sub_signed(TimeDelta::seconds(self.offset.unwrap_or(0).into()))
+        let local = date.and_time(self.clock.unwrap_or_default());
+        match self.offset {
+            None | Some(0) => Some(local),
+            Some(offset) => local.checked_sub_signed(TimeDelta::seconds(offset.into())),
+        }
     }
 }
 
@@ -97,18 +101,29 @@ enum Part {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     fn take(&mut self, belongs: impl Fn(&u8) -> bool) -> &'a str {
         let (taken, rest) = self.0.split_at(self.0.bytes().take_while(belongs).count());
         self.0 = rest;
         taken
     }
 
-    fn skip(&mut self, chars: &[char]) -> bool {
+    #[inline(always)]
+    fn skip(&mut self, bytes: &[u8]) -> bool {
+        !self.take(|byte| bytes.iter().any(|ours| ours == byte)).is_empty()
+    }
+
+    /// None of them is ASCII.
+    #[inline(always)]
+    fn skip_signs(&mut self, signs: &[char]) -> bool {
         let before = self.0.len();
-        self.0 = self.0.trim_start_matches(chars);
+        if self.0.as_bytes().first().is_some_and(|byte| !byte.is_ascii()) {
+            self.0 = self.0.trim_start_matches(signs);
+        }
         self.0.len() < before
     }
 
+    #[inline(always)]
     fn number(&mut self, widths: std::ops::RangeInclusive<usize>) -> Option<u32> {
         Some(self.take(u8::is_ascii_digit)).filter(|digits| widths.contains(&digits.len()))?.parse().ok()
     }
@@ -127,6 +142,7 @@ impl<'a> Cursor<'a> {
         self.0 = words.iter().find_map(|word| self.0.strip_prefix(word)).unwrap_or(self.0);
     }
 
+    #[inline(always)]
     fn part(&mut self) -> Option<Part> {
         if !self.0.starts_with(|c: char| c.is_ascii_digit()) {
             self.skip_any(&["de ", "of ", "พ.ศ. ", "พ.ศ.", "中華民國", "民國", "民国"]);
@@ -165,19 +181,22 @@ impl<'a> Cursor<'a> {
             return Some(([Some(date); 2], true));
         }
         let mut ahead = Cursor(self.0);
-        if ahead.word().parse::<Weekday>().is_ok() && ahead.skip(&[',', '.', ' ']) {
+        if !self.0.starts_with(|c: char| c.is_ascii_digit())
+            && ahead.word().parse::<Weekday>().is_ok()
+            && ahead.skip(b",. ")
+        {
             self.0 = ahead.0;
         }
         let first = self.part()?;
         let mut next = || {
-            let separator = self.take(|byte| b"-/., ".contains(byte));
-            let is_spelled = self.skip(&['年', '月', '년', '월']);
-            self.skip(&[' ']);
+            let separator = self.take(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' '));
+            let is_spelled = self.skip_signs(&['年', '月', '년', '월']);
+            self.skip(b" ");
             // Digits apart by spaces or commas alone are a list of numbers.
-            Some((self.part()?, is_spelled || separator.contains(['-', '/', '.'])))
+            Some((self.part()?, is_spelled || separator.bytes().any(|byte| matches!(byte, b'-' | b'/' | b'.'))))
         };
         let ((second, is_joined), (third, _)) = (next()?, next()?);
-        self.skip(&['日', '일']);
+        self.skip_signs(&['日', '일']);
         let date = |year: u32, digits: usize, month: u32, day: u32| {
             NaiveDate::from_ymd_opt(style.year(year, digits)?, month, day)
         };
@@ -206,14 +225,14 @@ impl<'a> Cursor<'a> {
                 all.parse().ok().map(|all: u32| (all / 10_000, all / 100 % 100, all % 100))?
             }
             hour if hour.len() <= 2 => {
-                let minute = self.skip(&[':']).then(|| self.number(2..=2))??;
-                (hour.parse().ok()?, minute, if self.skip(&[':']) { self.number(2..=2)? } else { 0 })
+                let minute = self.skip(b":").then(|| self.number(2..=2))??;
+                (hour.parse().ok()?, minute, if self.skip(b":") { self.number(2..=2)? } else { 0 })
             }
             _ => return None,
         };
-        let fraction = if self.skip(&['.', ',']) { self.take(u8::is_ascii_digit) } else { "0" };
+        let fraction = if self.skip(b".,") { self.take(u8::is_ascii_digit) } else { "0" };
         let nanos = 10u32.pow(9u32.checked_sub(fraction.len() as u32)?) * fraction.parse::<u32>().ok()?;
-        self.skip(&[' ']);
+        self.skip(b" ");
         let half =
             ["am", "pm"].iter().position(|half| self.0.get(..2).is_some_and(|word| word.eq_ignore_ascii_case(half)));
         let hour = match half {
@@ -237,7 +256,7 @@ impl<'a> Cursor<'a> {
         };
         let digits = Some(self.take(u8::is_ascii_digit)).filter(|digits| matches!(digits.len(), 1 | 2 | 4))?;
         let (first, width): (u32, _) = (digits.parse().ok()?, digits.len());
-        let mut next = || if self.skip(&[':']) { self.number(2..=2) } else { Some(0) };
+        let mut next = || if self.skip(b":") { self.number(2..=2) } else { Some(0) };
         let (hours, minutes, seconds) =
             if width == 4 { (first / 100, first % 100, 0) } else { (first, next()?, next()?) };
         (hours < 24 && minutes < 60).then_some(sign * (hours * 3600 + minutes * 60 + seconds) as i32)

@@ -1,8 +1,7 @@
 //! The tests of amounts: duplicates, round ones, and first digits.
 
-use hashbrown::HashMap;
-
 use super::{Finding, Journal};
+use crate::accounting::ledger::{CREDIT, DEBIT};
 use crate::accounting::periods::{DAY, PERIOD};
 use crate::accounting::roles::Role::{Account, Company};
 use crate::table::column;
@@ -30,10 +29,10 @@ impl Journal<'_> {
             keys.extend(ledger.sure(Company).map(column));
         }
         keys.extend(ledger.currency.iter().map(|name| ledger.currency_of(name)));
-        let (groups, mut counts) = (self.groups(keys)?, HashMap::<(u32, i128), usize>::new());
-        let keys = || groups.iter().copied().zip(self.amounts.iter().copied());
-        keys().for_each(|key| *counts.entry(key).or_default() += 1);
-        let repeated = keys().map(|key| counts[&key]).enumerate().filter(|(_, count)| *count > 1);
+        keys.push(column(DEBIT) - column(CREDIT));
+        let (groups, mut counts) = (self.groups(keys)?, vec![0u32; self.amounts.len()]);
+        groups.iter().for_each(|&group| counts[group as usize] += 1);
+        let repeated = groups.iter().map(|&group| counts[group as usize]).enumerate().filter(|(_, count)| *count > 1);
         Ok(Finding::of_lines(repeated.map(|(row, count)| (row, count.to_string()))))
     }
 

@@ -23,14 +23,21 @@ pub struct Vouchers {
 /// A voucher's series with its prefix and suffix, its number, that as written, and its first line.
 type Numbered<'a> = ((u32, [&'a str; 2]), u64, &'a str, usize);
 
-/// Numbers the distinct pairs.
+/// Numbers the distinct pairs, in order of appearance. `ours` must be numbered so too.
 fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
-    let mut numbers = HashMap::new();
-    let number = |pair| {
-        let next = numbers.len() as u32;
-        *numbers.entry(pair).or_insert(next)
+    // Most of our groups meet only one of theirs, and need no hashing.
+    let (mut firsts, mut others) = (Vec::<(u32, u32)>::new(), HashMap::new());
+    let number = |(&ours, &theirs): (&u32, &u32)| {
+        let next = (firsts.len() + others.len()) as u32;
+        if ours as usize == firsts.len() {
+            firsts.push((theirs, next));
+        }
+        match firsts[ours as usize] {
+            (first, number) if first == theirs => number,
+            _ => *others.entry((ours, theirs)).or_insert(next),
+        }
     };
-    ours.iter().zip(theirs).map(|(ours, theirs)| (*ours, *theirs)).map(number).collect()
+    ours.iter().zip(theirs).map(number).collect()
 }
 
 /// A voucher's number, with what stands before and after it. In `17/2024` it is 17.

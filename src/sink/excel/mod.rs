@@ -17,7 +17,7 @@ const SHEET_ROWS: usize = 1_048_575;
 const SHEET_COLUMNS: usize = 16_384;
 const SHEET_NAME_UNITS: usize = 31;
 
-/// The usual level, 6, takes longer than all else together.
+/// Files are a fifth larger than at the usual 6, which takes longer than all else together. At 1 they are far larger.
 const ZIP_LEVEL: u8 = 2;
 
 /// Room for the filter's button beside a heading.
@@ -70,7 +70,7 @@ pub(super) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
     workbook.use_zip_large_file(
         contents.iter().any(|content| content.table.rows().min(SHEET_ROWS) * content.table.names().len() > 30_000_000),
     );
-    workbook.set_zip_compression_level(std::env::var("ZL").map_or(ZIP_LEVEL, |level| level.parse().unwrap()));
+    workbook.set_zip_compression_level(ZIP_LEVEL);
     let file = stage.file().try_clone().map_err(|cause| stage.failed(cause))?;
     workbook.save_to_writer_start(file).map_err(failed)?;
     let named =
@@ -140,29 +140,42 @@ fn fill(sheet: &mut Worksheet, table: &Table, failed: &dyn Fn(XlsxError) -> Erro
     for (name, at) in names.iter().zip(0..) {
         sheet.write_string_with_format(0, at, *name, &heading).map_err(failed)?;
     }
-    let (mut row, mut rounded) = (0, 0);
-    for frame in table.frames() {
-        let frame = frame?;
-        let columns = cells_of(&frame)?;
-        for offset in 0..frame.height() {
-            row += 1;
-            for (cells, at) in columns.iter().zip(0..) {
-                match cells.get(offset) {
-                    Cell::Blank => continue,
-                    Cell::Number(number) => sheet.write_number(row, at, number),
-                    Cell::Boolean(value) => sheet.write_boolean(row, at, value),
-                    Cell::Text(text) if text.len() > MAX_CHARS && text.encode_utf16().count() > MAX_CHARS => {
-                        return too_long(table, names[usize::from(at)], row);
-                    }
-                    Cell::Text(text) => sheet.write_string(row, at, text),
-                }
-                .map_err(failed)?;
-            }
+    let (mut row, mut rounded, mut frames) = (0, 0, table.frames());
+    let mut prepare = || frames.next().map(|frame| frame.and_then(|frame| Ok((frame.height(), cells_of(&frame)?))));
+    let mut next = prepare();
+    while let Some((rows, columns)) = next.transpose()? {
+        let written;
+        (written, next) = rayon::join(|| write_rows(sheet, row, rows, &columns), &mut prepare);
+        if let Some((row, at)) = written.map_err(failed)? {
+            return too_long(table, names[usize::from(at)], row);
         }
-        rounded += columns.iter().map(|cells| cells.rounded).sum::<usize>();
+        (row, rounded) = (row + rows as u32, rounded + columns.iter().map(|cells| cells.rounded).sum::<usize>());
     }
     sheet.autofilter(0, 0, last_row, last_column).map_err(failed)?;
     Ok(rounded)
+}
+
+/// Writes below the row `last`. Stops at the first text that no cell holds, and returns its place.
+fn write_rows(
+    sheet: &mut Worksheet,
+    last: u32,
+    rows: usize,
+    columns: &[Cells],
+) -> Result<Option<(u32, u16)>, XlsxError> {
+    for (offset, row) in (0..rows).zip(last + 1..) {
+        for (cells, at) in columns.iter().zip(0..) {
+            match cells.get(offset) {
+                Cell::Blank => continue,
+                Cell::Number(number) => sheet.write_number(row, at, number),
+                Cell::Boolean(value) => sheet.write_boolean(row, at, value),
+                Cell::Text(text) if text.len() > MAX_CHARS && text.encode_utf16().count() > MAX_CHARS => {
+                    return Ok(Some((row, at)));
+                }
+                Cell::Text(text) => sheet.write_string(row, at, text),
+            }?;
+        }
+    }
+    Ok(None)
 }
 
 fn too_long(table: &Table, name: &str, row: u32) -> Result<usize> {

@@ -23,7 +23,9 @@ pub fn date(days: f64, is_1904: bool) -> DataRef<'static> {
 pub fn write(value: &DataRef, mark: Mark, marks: &mut Marks, text: &mut String) {
     let mut write_text = |cell: &str| {
         marks.add_text(cell);
-        text.push_str(cell.trim_matches([' ', '\t']));
+        let is_padded = |end: Option<&u8>| matches!(end, Some(b' ' | b'\t'));
+        let is_padded = is_padded(cell.as_bytes().first()) || is_padded(cell.as_bytes().last());
+        text.push_str(if is_padded { cell.trim_matches([' ', '\t']) } else { cell });
     };
     match value {
         DataRef::Empty => {}

@@ -32,7 +32,11 @@ impl Cells<'_> {
         }
         let (start, end) = self.ranges[row.first_cell as usize + column];
         let (start, end) = (start as usize, end as usize);
-        self.text.get(start..end).unwrap_or_else(|| &self.others[start - self.text.len()..end - self.text.len()])
+        if end <= self.text.len() {
+            &self.text[start..end]
+        } else {
+            &self.others[start - self.text.len()..end - self.text.len()]
+        }
     }
 
     pub fn of(&self, row: &Row) -> Vec<&str> {

@@ -191,10 +191,14 @@ impl<'a> Scan<'a> {
             &fitting
         };
         let (mut columns, mut seen, nulls) = (Vec::new(), Vec::new(), &self.pass.read.nulls);
+        let mut column = Vec::with_capacity(rows.len());
         for at in 0..rows.iter().map(|row| row.width as usize).max().unwrap_or(0) {
-            let texts = rows.iter().map(|row| {
-                Some(cells.get(row, at)).filter(|cell| !nulls.iter().any(|null| null == cell)).unwrap_or_default()
-            });
+            column.clear();
+            column.extend(rows.iter().map(|row| cells.get(row, at)));
+            if !nulls.is_empty() {
+                column.iter_mut().filter(|cell| nulls.iter().any(|null| null == *cell)).for_each(|cell| *cell = "");
+            }
+            let texts = column.iter().copied();
             let (name, is_text) = (at.to_string(), self.is_text.get(at));
             let (pieces, found) = if texts.clone().all(str::is_empty) {
                 (Vec::new(), Seen::default())

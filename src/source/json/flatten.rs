@@ -89,9 +89,12 @@ impl<'a> Flattener<'a> {
             let problem = if cause.is_data() { problem.to_owned() } else { format!("is not JSON: {problem}") };
             fault(cause.line().saturating_sub(1), problem)
         };
+        if text.starts_with('{') {
+            let end = self.object(text, 0).map_err(broken)?;
+            return Ok(text[end..].find('}').map_or(text.len(), |gap| end + gap + 1));
+        }
         let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(broken)?.get();
         match value.as_bytes()[0] {
-            b'{' => self.object(value, 0),
             b'[' => serde_json::from_str::<Vec<&RawValue>>(value).and_then(|items| {
                 items
                     .into_iter()
@@ -118,7 +121,7 @@ impl<'a> Flattener<'a> {
             let text = match json.as_bytes()[0] {
                 b'n' => continue,
                 // Half of a surrogate pair stays escaped.
-                b'"' if json.contains('\\') => {
+                b'"' if memchr::memchr(b'\\', json.as_bytes()).is_some() => {
                     serde_json::from_str(json).map_or(json[1..json.len() - 1].into(), Cow::Owned)
                 }
                 b'"' => Cow::Borrowed(&json[1..json.len() - 1]),
@@ -149,16 +152,18 @@ impl<'a> Flattener<'a> {
         self.columns.into_iter().map(column).unzip()
     }
 
-    fn object(&mut self, json: &'a str, depth: usize) -> serde_json::Result<()> {
+    /// Returns where its last value ends.
+    fn object(&mut self, json: &'a str, depth: usize) -> serde_json::Result<usize> {
         if depth == MAX_DEPTH {
             return Err(Error::custom(format!("nests more than {MAX_DEPTH} objects deep")));
         }
-        serde_json::Deserializer::from_str(json).deserialize_map(Fields { flat: self, depth })
+        let last = serde_json::Deserializer::from_str(json).deserialize_map(Fields { flat: self, depth })?;
+        Ok(last.map_or(0, |last| last.as_ptr().addr() + last.len() - json.as_ptr().addr()))
     }
 
     fn field(&mut self, name: &str, json: &'a str, depth: usize) -> serde_json::Result<()> {
         let parent = self.path.len();
-        self.path.push_str(name.trim_start_matches('\0'));
+        self.path.push_str(if name.starts_with('\0') { name.trim_start_matches('\0') } else { name });
         if json.starts_with('{') {
             self.path.push('.');
             self.object(json, depth + 1)?;
@@ -199,16 +204,19 @@ struct Fields<'f, 'a> {
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Visitor<'a> for Fields<'_, 'a> {
-    type Value = ();
+    /// The last value.
+    type Value = Option<&'a str>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let mut last = None;
         while let Some((Name(name), value)) = fields.next_entry::<_, &RawValue>()? {
             self.flat.field(&name, value.get(), self.depth).map_err(Error::custom)?;
+            last = Some(value.get());
         }
-        Ok(())
+        Ok(last)
     }
 }

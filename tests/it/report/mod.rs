@@ -74,7 +74,8 @@ fn private_values_stay_out_under_a_name_that_was_another_columns() {
         ("email", "from: t, steps: [aggregate: { by: id, name: max(email) }]"),
         ("E Mail", "consolidate: { sources: [t, b], id: id }"),
     ] {
-        let tables = format!("t: {{ read: in.csv }}, b: {{ read: b.csv }}, u: {{ {table}, write: out.csv }}");
+        let other = if private == "email" { "" } else { "b: { read: b.csv }," };
+        let tables = format!("t: {{ read: in.csv }}, {other} u: {{ {table}, write: out.csv }}");
         has(&report(&dir, &format!("private: {private}\ntables: {{ {tables} }}"), ""), &["•••"], &["secret"]);
     }
     dir.write(
