@@ -127,7 +127,8 @@ impl Ledger {
     /// Some books write credits with a minus sign, though they have a side of their own.
     fn mend_signs(&mut self, context: &Context) -> Result<()> {
         let count = |is_one: fn(&i128) -> bool| {
-            let counts = self.lines.survey(|frame, _| Ok(digits(frame.column(CREDIT)?)?.filter(is_one).count()))?;
+            let counts =
+                self.lines.survey_of(CREDIT, |frame, _| Ok(digits(frame.column(CREDIT)?)?.filter(is_one).count()))?;
             Ok::<usize, Error>(counts.into_iter().sum())
         };
         let negatives = count(|digits| *digits < 0)?;
@@ -154,17 +155,14 @@ impl Ledger {
         let keys: Vec<_> = keys.into_iter().enumerate().map(|(at, key)| key.alias(at.to_string())).collect();
         let sums = [vec![len().cast(DataType::Int64).alias("lines"), column(DEBIT).sum(), column(CREDIT).sum()], more]
             .concat();
-        if only_adds && !keys.is_empty() {
-            // Batch by batch first, since the streaming engine would hold on to the keys of most lines.
-            let of_batch =
-                |frame: &DataFrame, _| Ok(frame.clone().lazy().group_by_stable(&keys).agg(&sums).collect()?.lazy());
-            let batches = concat(self.lines.survey(of_batch)?, UnionArgs::default())?;
-            let again = ["lines", DEBIT, CREDIT].map(|name| column(name).sum());
-            let keys: Vec<_> = (0..keys.len()).map(|at| column(&at.to_string())).collect();
-            return collect(batches.group_by_stable(keys).agg(again));
+        if !only_adds || keys.is_empty() {
+            return self.lines.grouped(&keys, &sums)?.collect_all();
         }
-        let plan = self.lines.plan()?;
-        collect(if keys.is_empty() { plan.select(sums) } else { plan.group_by_stable(keys).agg(sums) })
+        // Batch by batch first, since the streaming engine would hold on to the keys of most lines.
+        let batches =
+            self.lines.clone().map(|frame, _| Ok(frame.lazy().group_by_stable(&keys).agg(&sums).collect()?))?;
+        let keys: Vec<_> = (0..keys.len()).map(|at| column(&at.to_string())).collect();
+        batches.grouped(&keys, &["lines", DEBIT, CREDIT].map(|name| column(name).sum()))?.collect_all()
     }
 }
 

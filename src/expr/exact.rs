@@ -228,7 +228,7 @@ pub fn median(values: Expr, dtype: &DataType) -> Expr {
 
 /// The fewest places that hold every value of a decimal column.
 pub fn places_needed(table: &Table, name: &str) -> Result<usize> {
-    let needed = table.survey(|frame, _| {
+    let needed = table.survey_of(name, |frame, _| {
         let (digits, scale) = digits(frame.column(name)?)?;
         let mut needed = 0;
         for digits in digits.iter().flatten() {

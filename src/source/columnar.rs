@@ -8,9 +8,11 @@ use polars::prelude::*;
 use super::input::Input;
 use crate::format::{NATIVE_TYPES, partition_of};
 use crate::names::{from_headings, quoted};
-use crate::table::{Origin, Places};
+use crate::table::{Origin, Places, collect};
 use crate::value::{from_nanos, nanos_per_tick};
 use crate::{Context, Error, Format, Result, Table, caught};
+
+const LEAST_SLICE_BYTES: usize = 128 << 20;
 
 pub(super) fn read(file: &Input, context: &Context) -> Result<Table> {
     let kind = if file.format == Format::Parquet { "Parquet" } else { "an Arrow IPC file" };
@@ -50,6 +52,18 @@ fn plan(file: &Input) -> Result<LazyFrame> {
     })
 }
 
+/// Polars maps a file, and what it has read of that counts as the process's memory until the plan ends.
+fn in_slices(plan: LazyFrame, bytes: u64, context: &Context) -> Result<Table> {
+    let slices = bytes.div_ceil(context.store.work_bytes().max(LEAST_SLICE_BYTES) as u64) as IdxSize;
+    if slices <= 1 {
+        return Table::from_plan(context.store, plan);
+    }
+    let rows = collect(plan.clone().select([len()]))?.columns()[0].idx()?.get(0).unwrap_or(0).div_ceil(slices);
+    let slice =
+        |nth: IdxSize| Table::from_plan(context.store, plan.clone().slice(i64::from(nth) * i64::from(rows), rows));
+    Table::chained((0..slices).map(slice).collect::<Result<_>>()?)
+}
+
 fn scan(file: &Input, context: &Context) -> Result<Table> {
     let mut plan = plan(file)?;
     let schema = plan.collect_schema()?;
@@ -59,7 +73,7 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
         context.note(format!("{}: the column {} is read as {}", file.name, quoted(old), quoted(&new)));
     }
     let places = Places::new(context.store, Origin::new(&file.name, "row"));
-    let mut table = Table::from_plan(context.store, plan)?;
+    let mut table = in_slices(plan, file.bytes, context)?;
     table.traits.natives = native_types(file).unwrap_or_default();
     table.map(|frame, first| {
         let plain = |column: &Column| match column.dtype() {

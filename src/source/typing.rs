@@ -18,7 +18,9 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
         let all_are = |is_one: &(dyn Fn(&str) -> bool + Sync)| -> Result<bool> {
             let fits = |text: &str| is_one(text.trim()) || crate::value::is_missing(text.trim());
             let all_fit = |frame: &DataFrame, _| Ok(frame.column(name)?.str()?.iter().flatten().all(fits));
-            Ok(!sample.is_empty() && sample.iter().all(|text| is_one(text)) && !table.survey(all_fit)?.contains(&false))
+            Ok(!sample.is_empty()
+                && sample.iter().all(|text| is_one(text))
+                && !table.survey_of(name, all_fit)?.contains(&false))
         };
         let conversion = if !sample.is_empty()
             && sample.iter().all(|text| Time::parse(text, table.traits.convention(name).dates, false).is_some())

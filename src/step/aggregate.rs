@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Step, ensure};
 use crate::expr::{self, exact};
 use crate::names::quoted;
-use crate::table::{ROW, column, group_numbers};
+use crate::table::{column, group_numbers};
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
@@ -81,8 +81,8 @@ impl Step for Aggregate {
             Ok(values)
         };
         let values = Error::all(self.values.iter().map(compile))?;
-        let mut groups = grouped(&table, &keys, &values)
-            .map_err(|error| self.blame(&table, &by, &keys, &values).unwrap_or(error))?;
+        let mut groups =
+            table.grouped(&keys, &values).map_err(|error| self.blame(&table, &by, &keys, &values).unwrap_or(error))?;
         groups.traits.groups = by;
         groups
             .traits
@@ -95,18 +95,6 @@ impl Step for Aggregate {
     }
 }
 
-fn grouped(table: &Table, keys: &[Expr], values: &[Expr]) -> Result<Table> {
-    if keys.is_empty() {
-        return table.derived(table.plan()?.select(values));
-    } else if table.parts_needed() == 1 {
-        return table.derived(table.plan()?.group_by_stable(keys).agg(values));
-    }
-    let used = table.used_by(keys.iter().chain(values))?.with_row_numbers()?;
-    let (count, values) = (used.parts_needed(), [values, &[column(ROW).min()]].concat());
-    let group = |part: Table| part.derived(part.plan()?.group_by_stable(keys).agg(&values));
-    Table::reunite(used.parted_by(keys, count)?.into_iter().map(group).collect::<Result<_>>()?)
-}
-
 impl Aggregate {
     /// Names the expression that fails, and its first group that does.
     fn blame(&self, table: &Table, by: &[String], keys: &[Expr], values: &[Expr]) -> Option<Error> {
@@ -114,7 +102,7 @@ impl Aggregate {
             .values
             .values()
             .zip(values.chunks(1))
-            .find_map(|(sql, values)| Some((sql, values, grouped(table, keys, values).err()?)))?;
+            .find_map(|(sql, values)| Some((sql, values, table.grouped(keys, values).err()?)))?;
         let numbers = if keys.is_empty() {
             vec![0; table.rows()]
         } else {
@@ -124,7 +112,7 @@ impl Aggregate {
             let rows = table
                 .clone()
                 .keep(&numbers.iter().map(|&number| groups.contains(&(number as usize))).collect::<Vec<_>>())?;
-            grouped(&rows, &[keys, &[lit(0).alias("\0all")]].concat(), values).map(drop)
+            rows.grouped(&[keys, &[lit(0).alias("\0all")]].concat(), values).map(drop)
         };
         let place = |group: usize| {
             let mut groups =

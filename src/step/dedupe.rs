@@ -64,7 +64,7 @@ impl Dedupe {
             keys.push(when(has_null).then(column(ROW)).otherwise(lit(NULL)).alias("\0alone"));
         }
         let order = Order::new(table, &self.order_by, false)?.with_nulls_last(self.keep == Which::First);
-        let used = table.used_by(keys.iter().chain(&order.keys))?.with_row_numbers()?;
+        let used = table.numbered_for(keys.iter().chain(&order.keys))?;
         let winner = if self.keep == Which::First { column(ROW).first() } else { column(ROW).last() };
         let (count, mut mask) = (used.parts_needed(), MutableBitmap::from_len_zeroed(table.rows()));
         for part in used.parted_by(&keys, count)? {
@@ -88,7 +88,7 @@ impl Dedupe {
             let (word, bit) = (&mut bits[offset / 64], 1 << (offset % 64));
             std::mem::replace(word, *word | bit) & bit == 0
         };
-        let (mut frames, mut mask) = (table.frames(), BitmapBuilder::with_capacity(table.rows()));
+        let (mut frames, mut mask) = (table.frames_of(name), BitmapBuilder::with_capacity(table.rows()));
         let is_forward = self.keep == Which::First;
         while let Some(frame) = if is_forward { frames.next() } else { frames.next_back() } {
             let ids = frame?.column(name)?.i64()?.rechunk().into_owned();

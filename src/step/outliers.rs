@@ -143,7 +143,7 @@ impl Step for Outliers {
                 None => self.fences(&table, &name, &groups)?,
             };
             let fences_of = |row: usize| fences[groups.get(row).map_or(0, |&group| group as usize)];
-            let outliers = table.survey(|frame, first| {
+            let outliers = table.survey_of(&name, |frame, first| {
                 let is_outside = |(value, row): &(f64, usize)| {
                     let (low, high) = fences_of(*row);
                     *value < low || *value > high
@@ -215,7 +215,7 @@ impl Outliers {
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];
         members[0].reserve(if groups.is_empty() { table.rows() } else { 0 });
         let mut row_groups = groups.iter();
-        for frame in table.frames() {
+        for frame in table.frames_of(name) {
             let mut values = units(frame?.column(name)?)?;
             if groups.is_empty() {
                 values.retain(|value| value.is_finite());

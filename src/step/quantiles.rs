@@ -24,7 +24,7 @@ pub fn counted_quartiles(table: &Table, name: &str) -> Result<Option<[f64; 2]>> 
     let range = table.integer_range(name)?;
     let Some((least, most)) = range.filter(|(least, most)| most.abs_diff(*least) < MAX_SPAN) else { return Ok(None) };
     let counts = std::sync::Mutex::new(vec![0usize; most.abs_diff(least) as usize + 1]);
-    table.survey(|frame, _| {
+    table.survey_of(name, |frame, _| {
         let mut ours = vec![0; most.abs_diff(least) as usize + 1];
         for array in frame.column(name)?.i64()?.downcast_iter() {
             array.iter().flatten().for_each(|value| ours[value.abs_diff(least) as usize] += 1);

@@ -83,7 +83,7 @@ impl Step for Resample {
             table,
             &[BadValues { column: on.clone(), rows: lacking.concat(), problem, remedy }],
         )?;
-        let ends = table.survey(|frame, _| {
+        let ends = table.survey_of(&on, |frame, _| {
             let ticks = frame.column(&on)?.to_physical_repr().cast(&DataType::Int64)?;
             let ticks = ticks.i64()?;
             Ok(ticks.into_no_null_iter().is_sorted().then(|| [ticks.first(), ticks.last()]))

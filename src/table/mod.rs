@@ -341,40 +341,79 @@ impl Table {
         change: impl Fn(DataFrame, usize) -> Result<(DataFrame, T)> + Sync,
     ) -> Result<(Self, Vec<T>)> {
         let firsts = self.first_rows();
-        let changed = self.batches.into_par_iter().zip(firsts).map(|(batch, first)| {
+        let changed = in_turn(self.batches.into_iter().zip(firsts), |(batch, first)| {
             let frame = batch.load()?;
             drop(batch);
             let (frame, finding) = change(frame, first)?;
             Ok((self.store.hold(frame)?, finding))
         });
-        let (batches, findings) = in_order(changed)?.into_iter().unzip();
+        let (batches, findings) = changed?.into_iter().unzip();
         Ok((Self { traits: self.traits, ..Self::from_batches(&self.store, batches)? }, findings))
     }
 
     /// A finding from each batch, looked at in parallel.
     pub(crate) fn survey<T: Send>(&self, look: impl Fn(&DataFrame, usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-        in_order(
-            self.batches.par_iter().zip(self.first_rows()).map(|(batch, first)| batch.look(|frame| look(frame, first))),
-        )
+        in_turn(self.batches.iter().zip(self.first_rows()), |(batch, first)| batch.look(|frame| look(frame, first)))
     }
 
-    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> + DoubleEndedIterator {
+    /// As [`Self::survey`], but only one column and its spelling are sure to be there.
+    pub(crate) fn survey_of<T: Send>(
+        &self,
+        name: &str,
+        look: impl Fn(&DataFrame, usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        self.narrowed([name, &Spelling::column(name)]).survey(look)
+    }
+
+    /// Batches of one column and its spelling.
+    pub(crate) fn frames_of(&self, name: &str) -> impl DoubleEndedIterator<Item = Result<DataFrame>> + use<> {
+        self.narrowed([name, &Spelling::column(name)]).batches.into_iter().map(|batch| batch.load())
+    }
+
+    /// A view of those of the columns that it has, to survey or to map.
+    fn narrowed<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let schema = Arc::new(names.into_iter().filter_map(|name| self.schema.get_field(name)).collect());
+        let batches = self.batches.iter().map(|batch| batch.narrowed(&schema)).collect();
+        Self { schema, batches, store: self.store.clone(), traits: Traits::default() }
+    }
+
+    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> {
         self.batches.iter().map(Batch::load)
     }
 
     pub(crate) fn null_count(&self, name: &str) -> Result<usize> {
-        Ok(self.survey(|frame, _| Ok(frame.column(name)?.null_count()))?.into_iter().sum())
+        Ok(self.survey_of(name, |frame, _| Ok(frame.column(name)?.null_count()))?.into_iter().sum())
     }
 
     /// The least and the greatest value, if the column has 64-bit integers.
     pub(crate) fn integer_range(&self, name: &str) -> Result<Option<(i64, i64)>> {
-        let ranges = self.survey(|frame, _| Ok(frame.column(name)?.try_i64().and_then(|values| values.min_max())))?;
+        let ranges =
+            self.survey_of(name, |frame, _| Ok(frame.column(name)?.try_i64().and_then(|values| values.min_max())))?;
         Ok(ranges.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))))
     }
 
     fn first_rows(&self) -> Vec<usize> {
         self.batches.iter().scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.rows))).collect()
     }
+}
+
+/// Works on the items in parallel, and gives the results or the first error in order.
+///
+/// There is one task for each thread. A thread that waits for Polars takes on other tasks meanwhile, and a task for
+/// each item could nest until its stack overflowed.
+fn in_turn<I: Send, T: Send>(
+    items: impl ExactSizeIterator<Item = I> + Send,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let (tasks, items) = (items.len().min(rayon::current_num_threads()), Mutex::new(Some(items.enumerate())));
+    let items = || items.lock().unwrap_or_else(PoisonError::into_inner);
+    let task = |_| {
+        let next = std::iter::from_fn(|| items().as_mut()?.next());
+        next.map(|(at, item)| (at, work(item).inspect_err(|_| *items() = None))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = (0..tasks).into_par_iter().flat_map_iter(task).collect();
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Collects parallel results so that the first error wins, whichever thread met one first.

@@ -48,6 +48,6 @@ impl Table {
         let numbers = |frame: &DataFrame, _| {
             Ok(frame.column(INPUT_ROW)?.u64()?.into_no_null_iter().map(|row| row as usize).collect())
         };
-        self.survey::<Vec<_>>(numbers).ok().map(|numbers| numbers.concat())
+        self.survey_of::<Vec<_>>(INPUT_ROW, numbers).ok().map(|numbers| numbers.concat())
     }
 }

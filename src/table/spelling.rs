@@ -144,7 +144,7 @@ impl Table {
 
     /// The unscaled digits of the value that is furthest from 0 in a column of decimals.
     pub(crate) fn largest_digits(&self, name: &str) -> Result<i128> {
-        let largest = self.survey(|frame, _| Ok(largest(frame.column(name)?.decimal()?.physical())))?;
+        let largest = self.survey_of(name, |frame, _| Ok(largest(frame.column(name)?.decimal()?.physical())))?;
         Ok(largest.into_iter().max().unwrap_or(0))
     }
 
@@ -160,8 +160,9 @@ impl Table {
         if !self.schema.contains(&spelling) {
             return Ok(false);
         }
-        let flagged =
-            self.survey(|frame, _| Ok(frame.column(&spelling)?.u8()?.iter().flatten().any(|byte| byte & flag != 0)))?;
+        let flagged = self.survey_of(&spelling, |frame, _| {
+            Ok(frame.column(&spelling)?.u8()?.iter().flatten().any(|byte| byte & flag != 0))
+        })?;
         Ok(flagged.contains(&true))
     }
 }

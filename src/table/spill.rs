@@ -2,9 +2,8 @@
 
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
-use rayon::prelude::*;
 
-use super::{Batch, Order, ROW, Store, Table, in_order};
+use super::{Batch, Order, ROW, Store, Table, column, in_turn};
 use crate::Result;
 
 /// More would make the pieces that are written too small to be worth a file.
@@ -78,7 +77,21 @@ impl Table {
         Self::chained(parts.into_iter().map(sort).collect::<Result<_>>()?)
     }
 
-    fn chained(parts: Vec<Self>) -> Result<Self> {
+    /// A row for each group, in order of first appearance. Without keys, one row in all.
+    pub(crate) fn grouped(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
+        if keys.is_empty() {
+            return self.derived(self.plan()?.select(values));
+        } else if self.parts_needed() == 1 {
+            return self.derived(self.plan()?.group_by_stable(keys).agg(values));
+        }
+        let used = self.numbered_for(keys.iter().chain(values))?;
+        let (count, values) = (used.parts_needed(), [values, &[column(ROW).min()]].concat());
+        let group = |part: Self| part.derived(part.plan()?.group_by_stable(keys).agg(&values));
+        Self::reunite(used.parted_by(keys, count)?.into_iter().map(group).collect::<Result<_>>()?)
+    }
+
+    /// One or more tables with the same columns, below each other.
+    pub(crate) fn chained(parts: Vec<Self>) -> Result<Self> {
         parts[0].with_batches(parts.iter().flat_map(|part| part.batches.clone()).collect())
     }
 
@@ -98,7 +111,7 @@ impl Table {
                 Ok((part_of(&frame, first)?, frame))
             };
             let (mut rows, mut whole) = (vec![Vec::new(); count], empty.collect_all()?);
-            for (assigned, frame) in in_order(wave.into_par_iter().map(assign))? {
+            for (assigned, frame) in in_turn(wave.into_iter(), assign)? {
                 assigned.into_iter().zip(whole.height() as IdxSize..).for_each(|(part, row)| rows[part].push(row));
                 whole.vstack_mut_owned(frame)?;
             }
@@ -109,7 +122,7 @@ impl Table {
                 }
                 Ok(())
             };
-            in_order(rows.into_par_iter().zip(&mut parts).map(piece))?;
+            in_turn(rows.into_iter().zip(&mut parts), piece)?;
         }
         parts
             .into_iter()
@@ -117,12 +130,12 @@ impl Table {
             .collect()
     }
 
-    /// Only the columns that some expressions use, hidden or not.
-    pub(crate) fn used_by<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
-        let mut names: PlIndexSet<_> = exprs.into_iter().flat_map(|expr| expr.clone().meta().root_names()).collect();
-        // A table without columns would lose count of its rows.
+    /// Only the columns that some expressions use, hidden or not, and the rows' numbers.
+    pub(crate) fn numbered_for<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
+        let mut names: Vec<_> = exprs.into_iter().flat_map(|expr| expr.clone().meta().root_names()).collect();
+        // A batch without columns would lose count of its rows.
         names.extend(self.schema.iter_names().next().filter(|_| names.is_empty()).cloned());
-        self.clone().map(|frame, _| Ok(frame.select(names.iter().filter(|name| *name != ROW).cloned())?))
+        Self { traits: self.traits.clone(), ..self.narrowed(names.iter().map(PlSmallStr::as_str)) }.with_row_numbers()
     }
 }
 

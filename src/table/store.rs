@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use polars::prelude::*;
+use polars_arrow::array::{BinaryViewArrayGeneric, ViewType};
 use tempfile::TempPath;
 
 use super::place::Origin;
@@ -58,17 +59,32 @@ impl Store {
         Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Memory { frame, _share: share }) })
     }
 
-    pub fn spill(mut frame: DataFrame) -> Result<Batch> {
+    pub fn spill(frame: DataFrame) -> Result<Batch> {
         let (rows, bytes, schema, file) =
             (frame.height(), bytes_of(&frame), frame.schema().clone(), Temporary::file()?);
-        let mut writer = BufWriter::new(file.as_file());
-        IpcWriter::new(&mut writer).finish(&mut frame).map_err(Temporary::failed)?;
+        let mut frame = DataFrame::new(rows, frame.into_columns().into_iter().map(compacted).collect())?;
+        let mut writer = BufWriter::with_capacity(1 << 18, file.as_file());
+        let mut ipc = IpcWriter::new(&mut writer).with_compression(Some(IpcCompression::LZ4)).with_parallel(false);
+        ipc.finish(&mut frame).map_err(Temporary::failed)?;
         writer.into_inner().map_err(Temporary::failed)?;
         Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Disk(file.into_temp_path())) })
     }
 
     pub(super) fn origins(&self) -> std::sync::MutexGuard<'_, Vec<Origin>> {
         self.origins.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Some rows of a column of text share the buffers of all, which would be written whole.
+fn compacted(values: Column) -> Column {
+    fn compact<T: ViewType + ?Sized>(array: &BinaryViewArrayGeneric<T>) -> BinaryViewArrayGeneric<T> {
+        if array.total_buffer_len() > array.total_bytes_len() { array.clone().gc() } else { array.clone() }
+    }
+    let name = values.name().clone();
+    match (values.try_str(), values.try_binary()) {
+        (Some(texts), _) => StringChunked::from_chunk_iter(name, texts.downcast_iter().map(compact)).into_column(),
+        (_, Some(bytes)) => BinaryChunked::from_chunk_iter(name, bytes.downcast_iter().map(compact)).into_column(),
+        _ => values,
     }
 }
 
@@ -83,6 +99,7 @@ fn bytes_of(frame: &DataFrame) -> usize {
 pub struct Batch {
     pub rows: usize,
     pub bytes: usize,
+    /// It may name only some of the columns that are stored.
     pub schema: SchemaRef,
     content: Arc<Content>,
 }
@@ -105,20 +122,25 @@ impl Drop for Share {
 }
 
 impl Batch {
-    /// A file is mapped, so only the columns that are looked at are read.
-    #[allow(unsafe_code)]
     pub fn load(&self) -> Result<DataFrame> {
-        match &*self.content {
-            Content::Memory { frame, .. } => Ok(frame.clone()),
+        let names = || self.schema.iter_names().cloned();
+        let frame = match &*self.content {
+            Content::Memory { frame, .. } if frame.width() == self.schema.len() => return Ok(frame.clone()),
+            Content::Memory { frame, .. } => frame,
             Content::Disk(path) => {
                 let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
-                // SAFETY: the file is private, was written by `spill`, and never changes.
-                Ok(unsafe { IpcReader::new(file).memory_mapped(Some(path.to_path_buf())) }.finish()?)
+                &IpcReader::new(file).with_columns(Some(names().map(|name| name.to_string()).collect())).finish()?
             }
-        }
+        };
+        Ok(frame.select(names())?)
     }
 
-    /// Spares the copy of a wide frame's list of columns.
+    /// The same rows, of which only some columns are ever read. It is not for [`Self::scan`].
+    pub(super) fn narrowed(&self, schema: &SchemaRef) -> Self {
+        Self { schema: schema.clone(), ..self.clone() }
+    }
+
+    /// Spares the copy of a wide frame's list of columns, and so may show more of them than `load`.
     pub(super) fn look<T>(&self, look: impl FnOnce(&DataFrame) -> Result<T>) -> Result<T> {
         match &*self.content {
             Content::Memory { frame, .. } => look(frame),

@@ -58,7 +58,7 @@ impl Table {
     pub(crate) fn holds_plain_numbers(&self, name: &str) -> Result<bool> {
         let is_plain = |text: &str| Plain::parse(text).is_some();
         let all_plain = |frame: &DataFrame, _| Ok(frame.column(name)?.str()?.iter().flatten().all(is_plain));
-        Ok(self.null_count(name)? < self.rows() && !self.survey(all_plain)?.contains(&false))
+        Ok(self.null_count(name)? < self.rows() && !self.survey_of(name, all_plain)?.contains(&false))
     }
 
     /// Phone numbers and padded codes do not.
@@ -83,7 +83,7 @@ impl Table {
     /// The first values of a column, as written, without the missing ones.
     pub(crate) fn sample(&self, name: &str) -> Result<Vec<String>> {
         let mut sample = Vec::new();
-        for frame in self.frames() {
+        for frame in self.frames_of(name) {
             let texts = Self::written(&frame?, name)?;
             let values = texts.iter().flatten().map(str::trim).filter(|text| !is_missing(text));
             sample.extend(values.take(SAMPLE - sample.len()).map(str::to_owned));

@@ -171,7 +171,7 @@ fn pointed(text: &str, mark: Option<Mark>) -> Option<Cow<'_, str>> {
 impl Source<'_> {
     /// `look` returns `None` for a value that does not fit.
     pub fn survey(&self, look: impl Fn(&str, usize, &mut Seen) -> Option<()> + Sync) -> Result<Seen> {
-        let seen = self.table.survey(|frame, first| {
+        let seen = self.table.survey_of(self.name, |frame, first| {
             let mut seen = Seen::default();
             for (text, row) in Table::written(frame, self.name)?.iter().zip(first..) {
                 match text.map(str::trim) {

@@ -299,7 +299,7 @@ fn typed(mut table: Table, columns: &IndexMap<PlSmallStr, Kinds>, read: &Read) -
                     Ok(frame.column(name)?.str()?.iter().flatten().all(is_kept))
                 };
                 if conversion.bad.rows.is_empty()
-                    && (target != ColumnType::Float || !table.survey(survives)?.contains(&false))
+                    && (target != ColumnType::Float || !table.survey_of(name, survives)?.contains(&false))
                 {
                     converted.push(conversion.expr);
                     break;

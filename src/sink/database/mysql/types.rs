@@ -60,9 +60,9 @@ fn indexed_length(load: &Load, name: &str) -> Result<Option<usize>> {
     let Some(share) = indexes.map(|index| INDEX_CHARS / index.iter().filter(is_long).count().max(1)).min() else {
         return Ok(None);
     };
-    let fits = load
-        .table
-        .survey(|frame, _| Ok(Table::written(frame, name)?.iter().flatten().all(|text| text.len() <= USUAL_CHARS)))?;
+    let fits = load.table.survey_of(name, |frame, _| {
+        Ok(Table::written(frame, name)?.iter().flatten().all(|text| text.len() <= USUAL_CHARS))
+    })?;
     Ok(Some(if fits.contains(&false) { share } else { share.min(USUAL_CHARS) }))
 }
 
