@@ -62,7 +62,12 @@ pub fn start(stated_bytes: Option<usize>) {
                 }
                 signal => end(|| _ = signal_hook::low_level::emulate_default_handler(signal as i32)),
             }
-            if let Some(held) = held_bytes().filter(|&held| held > of_budget.unwrap_or(of_machine)) {
+            let ceiling = of_budget.unwrap_or(of_machine);
+            if held_bytes().is_some_and(|held| held > ceiling / 3 * 2) {
+                // SAFETY: it only gives free memory back to the system, and any thread may call it.
+                unsafe { libmimalloc_sys::mi_arenas_purge() };
+            }
+            if let Some(held) = held_bytes().filter(|&held| held > ceiling) {
                 end(|| terminal::error(&out_of_memory(held, of_budget.is_some())));
             }
         }

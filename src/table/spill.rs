@@ -13,7 +13,7 @@ const MAX_PARTS: usize = 512;
 const BYTES_PER_ROW: usize = 64;
 
 /// The least and the most that is dealt out at once.
-const WAVE_BYTES: [usize; 2] = [32 << 20, 128 << 20];
+const WAVE_BYTES: [usize; 2] = [32 << 20, 96 << 20];
 
 /// The rows that are sampled for each part, to find where the parts of a sort divide.
 const SAMPLES_PER_PART: usize = 64;

@@ -25,8 +25,9 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(budget_bytes: usize) -> Arc<Self> {
-        let work_bytes = (budget_bytes / 5).max(LEAST_WORK_BYTES);
+    /// Half of the memory is for batches, and the rest for the steps that work on them.
+    pub fn new(memory_bytes: usize) -> Arc<Self> {
+        let (budget_bytes, work_bytes) = (memory_bytes / 2, (memory_bytes / 8).max(LEAST_WORK_BYTES));
         Arc::new(Self {
             work_bytes,
             budget_bytes: budget_bytes.into(),
@@ -40,11 +41,11 @@ impl Store {
         self.work_bytes
     }
 
-    /// A step's input and output are held at once, and rows take more room than their text, so an input of a third
+    /// A step's input and output are held at once, and rows take more room than their text, so an input of half
     /// of the budget already spills. Filling the memory first would gain little, and would take it from the system's
     /// cache of the spilled files.
     pub fn expect(&self, input_bytes: u64) {
-        if input_bytes > self.budget_bytes.load(Relaxed) as u64 / 3 {
+        if input_bytes > self.budget_bytes.load(Relaxed) as u64 / 2 {
             self.budget_bytes.fetch_min(STREAMING_BYTES, Relaxed);
         }
     }

@@ -21,6 +21,15 @@ impl Step for DoubleEven {
 }
 
 #[test]
+fn a_lazy_plan_sees_the_visible_columns_alone() {
+    let dir = input("n\n2\n3\n");
+    let job = Job::new(dir.path("")).table("t", onefold::TableSpec::read("in.csv"));
+    let table = onefold::preview(&job, "t", &RunOptions::default()).unwrap();
+    let sums = table.transform(|plan| plan.select([col("*").sum()])).unwrap();
+    assert_eq!((sums.schema().len(), sums.collect().unwrap()), (1, df!("n" => [5i64]).unwrap()));
+}
+
+#[test]
 fn a_step_of_ones_own_joins_a_loaded_job() {
     let dir =
         input("n\n2\n2\n3\n4\n").with("job.yaml", "tables: { t: { read: '${FILE}', steps: dedupe, write: out.csv } }");

@@ -99,3 +99,27 @@ fn what_a_workbook_cannot_hold_is_refused() {
     dir.run("convert in.csv out.xlsx").stops(&["in.csv line 3, column `t`", "32767"]);
     dir.job("tables: { t: { read: in.csv, write: { path: out.xlsx, sheet: a/b } } }").refuses(&["cannot name a sheet"]);
 }
+
+#[test]
+fn parquet_holds_wide_integers_and_repeated_texts_in_every_encoding() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut row = |at: usize| {
+        let [near, far, huge] = [100, 1 << 25, i64::MAX].map(|reach| random.i64(-reach..reach));
+        let far = if at.is_multiple_of(9) { String::new() } else { far.to_string() };
+        format!("{near},{far},{huge},{}.25,t{at},{}\n", random.u32(0..99_999), ["a", "a longer text", ""][at % 3])
+    };
+    let csv = format!("near,far,huge,price,own,shared\n{}", (0..140_000).map(&mut row).collect::<String>());
+    let dir = input(&csv);
+    for (flags, has_deltas) in [("", true), (", compression: zstd", false)] {
+        dir.job(&format!("tables: {{ t: {{ read: in.csv, write: {{ path: o.parquet{flags} }} }} }}")).ok();
+        assert!(dir.run("convert o.parquet -").ok().stdout == csv);
+        let file =
+            parquet::file::reader::SerializedFileReader::new(std::fs::File::open(dir.path("o.parquet")).unwrap());
+        let file = file.unwrap();
+        let columns = parquet::file::reader::FileReader::metadata(&file).row_group(0).columns().iter();
+        let deltas: Vec<_> = columns
+            .map(|column| column.encodings().any(|used| used == parquet::basic::Encoding::DELTA_BINARY_PACKED))
+            .collect();
+        assert_eq!(deltas, [false, has_deltas, false, has_deltas, false, false]);
+    }
+}
