@@ -54,6 +54,7 @@ pub mod sink;
 pub mod source;
 mod sql;
 pub mod step;
+mod stored;
 mod table;
 mod temporary;
 mod value;

@@ -9,6 +9,19 @@ pub fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+/// Whether one of the names, as a job gives them, means the heading.
+pub fn is_among(heading: &str, names: &[String]) -> bool {
+    names.iter().any(|name| fold(name) == fold(heading))
+}
+
+/// Whether some SQL or a list of terms has the heading in it anywhere, perhaps in quoted parts.
+pub fn mentions(wording: &str, heading: &str) -> bool {
+    // The lower case of a sigma depends on what follows it.
+    let bare = |text: &str| text.to_lowercase().replace('ς', "σ");
+    let wording = bare(wording);
+    heading.split(['.', '"', '`', '\'']).all(|part| wording.contains(bare(part).trim()))
+}
+
 /// `Credit Limit` and `credit_limit` are one heading.
 pub fn squashed(heading: &str) -> String {
     fold(heading).replace([' ', '_', '-', '.'], "")

@@ -71,7 +71,11 @@ impl BadValues {
 
 /// The rows, counted from 0, whose answer is `wanted`. A missing answer is neither true nor false.
 pub(crate) fn rows_where(answers: &BooleanChunked, wanted: bool) -> impl Iterator<Item = usize> {
-    answers.iter().enumerate().filter(move |(_, answer)| *answer == Some(wanted)).map(|(row, _)| row)
+    let answers = answers.rechunk();
+    let answers = answers.downcast_as_array();
+    let bits = if wanted { answers.values().clone() } else { !answers.values() };
+    let bits = answers.validity().map_or(bits.clone(), |present| &bits & present);
+    bits.true_idx_iter().collect::<Vec<_>>().into_iter()
 }
 
 /// A row that was set aside, and why.

@@ -155,10 +155,10 @@ impl Ledger {
         let keys: Vec<_> = keys.into_iter().enumerate().map(|(at, key)| key.alias(at.to_string())).collect();
         let sums = [vec![len().cast(DataType::Int64).alias("lines"), column(DEBIT).sum(), column(CREDIT).sum()], more]
             .concat();
-        if !only_adds || keys.is_empty() {
+        if !only_adds || keys.is_empty() || self.lines.parts_needed() == 1 {
             return self.lines.grouped(&keys, &sums)?.collect_all();
         }
-        // Batch by batch first, since the streaming engine would hold on to the keys of most lines.
+        // Batch by batch first, which leaves few rows to deal out to the disk.
         let batches =
             self.lines.clone().map(|frame, _| Ok(frame.lazy().group_by_stable(&keys).agg(&sums).collect()?))?;
         let keys: Vec<_> = (0..keys.len()).map(|at| column(&at.to_string())).collect();

@@ -51,9 +51,11 @@ pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Resu
     const VOUCHER: &str = "\0voucher";
     let mut ledger = ledger.clone();
     let number = ledger.roles.all(Voucher).last().cloned();
-    if number.is_some() {
+    if let Some(number) = &number {
         let vouchers = Journal::new(&ledger, periods)?.vouchers()?.of;
-        ledger.lines = ledger.lines.with_whole_column(Column::new(VOUCHER.into(), vouchers))?;
+        let are_numbered = ledger.lines.evaluate_by_row(column(number))?.rechunk_validity();
+        let vouchers = UInt32Chunked::from_vec_validity(VOUCHER.into(), vouchers, are_numbered);
+        ledger.lines = ledger.lines.with_whole_column(vouchers.into_column())?;
     }
     let is_own = |name: &str| ledger.lines.schema().contains(name);
     let goes_by = |name: &str| {
@@ -80,7 +82,8 @@ pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Resu
     keys.extend(of_role(VoucherType, "type"));
     let (names, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
 
-    let count = number.map(|number| column(VOUCHER).filter(column(&number).is_not_null()).n_unique());
+    // The lines without a number are no voucher.
+    let count = number.map(|_| column(VOUCHER).n_unique() - column(VOUCHER).null_count().gt(lit(0)).cast(IDX_DTYPE));
     let order = Order::new_by((0..keys.len()).map(|at| at.to_string()));
     let count = count.map(|count| count.cast(DataType::Int64).alias("vouchers"));
     let totals = ledger.totals(keys, count.iter().cloned().collect())?;

@@ -13,9 +13,8 @@ use crate::format::locate;
 use crate::matching::learned::{self, Column, Kind, Model};
 use crate::matching::{Clusters, Constraints, Pair};
 use crate::names::{listed, quoted};
-use crate::objects;
 use crate::table::in_order;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, stored};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -30,19 +29,13 @@ pub struct ModelFile {
 /// The model at `path`, once there is one.
 pub fn pinned(path: Option<&Path>, context: &Context) -> Result<Option<ModelFile>> {
     let Some(path) = path.map(|path| locate(context.folder, path)) else { return Ok(None) };
-    let Some(text) = objects::read_text(&path)? else { return Ok(None) };
-    let unreadable = |cause: String| {
+    let unreadable = |cause: &str| {
         Error::data(format!("{} is not a model that can be used: {cause}", path.display()))
             .remedy("restore it, or delete it to learn a new one")
             .about("model")
     };
-    let json: serde_json::Value = serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
-    if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-        return Err(unreadable(format!("its format is {version}, and this Onefold reads up to {FORMAT_VERSION}"))
-            .remedy("upgrade Onefold"));
-    }
-    context.note(format!("matched by the model in {}", path.display()));
-    serde_json::from_value(json).map(Some).map_err(|cause| unreadable(cause.to_string()))
+    let file = stored::read_json(&path, FORMAT_VERSION, unreadable)?;
+    Ok(file.inspect(|_| context.note(format!("matched by the model in {}", path.display()))))
 }
 
 /// The model's file, as one cell of text.

@@ -140,11 +140,7 @@ fn read(path: &Path, records: &Records, context: &Context) -> Result<DataFrame> 
     match version {
         Some(FORMAT_VERSION) => {}
         Some(later) => {
-            return Err(damaged(
-                Some(path),
-                &format!("its format is {later}, and this Onefold reads up to {FORMAT_VERSION}"),
-            )
-            .remedy("upgrade Onefold"));
+            return Err(crate::stored::too_new(later, FORMAT_VERSION, |problem| damaged(Some(path), problem)));
         }
         None => return Err(damaged(Some(path), "it has no format_version")),
     }

@@ -8,13 +8,15 @@ mod typing;
 mod window;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use polars::prelude::*;
+use regex::Regex;
 
 pub use parse::{identifier, query, text_literal};
 pub use window::{is_window, order};
 
-use crate::names::quoted;
+use crate::names::{mentions, quoted};
 use crate::{BadValues, Error, Result, Table};
 
 /// Each failing row takes several more runs to find, so past this many the error stands.
@@ -36,6 +38,13 @@ pub fn goes_row_by_row(sql: &str) -> bool {
         };
         windows.is_empty() && !expr.into_iter().any(sums_up)
     })
+}
+
+/// Whether an expression or a query may use a column. One that is used by a pattern has no name of its own there.
+pub fn may_name(sql: &str, heading: &str) -> bool {
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?i)columns\s*\(|\^.*\$|[(.,]\s*\*").ok());
+    let sql = sql.to_lowercase().replace("count(*)", "");
+    mentions(&sql, heading) || PATTERN.as_ref().is_none_or(|pattern| pattern.is_match(&sql))
 }
 
 /// An expression over a table's columns, with no windows.

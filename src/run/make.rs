@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
+use super::pruning::Uses;
 use super::state::State;
 use super::table::Maker;
 use super::{RunOptions, TableSummary};
@@ -45,7 +46,16 @@ pub fn make(
             .iter()
             .filter(|name| job.tables[**name].inputs().iter().all(|input| tables.contains_key(*input)))
             .collect();
-        let maker = Maker { job, options, store: &store, tables: &tables, used: &used, state, is_check };
+        let maker = Maker {
+            job,
+            uses: Uses { job, needed, kept },
+            options,
+            store: &store,
+            tables: &tables,
+            used: &used,
+            state,
+            is_check,
+        };
         for made in options.each(&ready, |name| maker.make(name)) {
             match made {
                 Ok(made) => {

@@ -5,6 +5,7 @@ mod databases;
 mod graph;
 mod make;
 mod outputs;
+mod pruning;
 mod publish;
 mod rejects;
 mod report;

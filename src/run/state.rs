@@ -35,17 +35,11 @@ pub struct State {
 }
 
 fn read(path: &Path) -> Result<Option<Stored>> {
-    let Some(text) = objects::read_text(path)? else { return Ok(None) };
-    let damaged = |cause: String| {
+    let damaged = |cause: &str| {
         Error::data(format!("{} is not a state that can be used: {cause}", path.display()))
             .remedy("restore it, or delete it to read everything again")
     };
-    let json: serde_json::Value = serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))?;
-    if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-        return Err(damaged(format!("its format is {version}, and this Onefold reads up to {FORMAT_VERSION}"))
-            .remedy("upgrade Onefold"));
-    }
-    serde_json::from_value(json).map(Some).map_err(|cause| damaged(cause.to_string()))
+    crate::stored::read_json(path, FORMAT_VERSION, damaged)
 }
 
 fn write(stage: Stage, stored: &Stored) -> Result<Stage> {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
+use super::pruning::Uses;
 use super::state::State;
 use super::{Event, RunOptions, StepAccount, TableSummary, Usage, rejects};
 use crate::consolidate::Insight;
@@ -14,7 +15,7 @@ use crate::reject::{Change, Reject};
 use crate::report::{Consolidation, Effect, Findings, SIDES};
 use crate::source::Bookmark;
 use crate::table::Store;
-use crate::{Context, Error, ErrorKind, Format, Job, OnError, Result, Table, TableSpec, caught};
+use crate::{Context, Error, ErrorKind, Job, Result, Table, TableSpec, caught};
 
 /// A table, its side tables and its account.
 pub struct Made {
@@ -26,6 +27,7 @@ pub struct Made {
 
 pub struct Maker<'a> {
     pub job: &'a Job,
+    pub uses: Uses<'a>,
     pub options: &'a RunOptions<'a>,
     pub store: &'a Arc<Store>,
     /// Those that are finished.
@@ -147,15 +149,12 @@ impl Maker<'_> {
     ) -> Result<Table> {
         let (name, start) = (ledger.name, Instant::now());
         let progress = |share| self.options.tell(Event::Advanced { table: name, share });
-        let TableSpec { steps, writes, on_error, .. } = ledger.spec;
-        let has_workbook = writes.iter().any(|write| write.format().is_ok_and(|format| format == Format::Excel));
-        // A reject keeps its whole row, and a report shows some.
-        let is_reported = self.options.report.is_some();
-        let first = steps.first().filter(|_| *on_error == OnError::Stop && !is_reported && ledger.steps.is_empty());
+        let (TableSpec { steps, on_error, .. }, is_reported) = (ledger.spec, self.options.report.is_some());
         let since = self.state.and_then(|state| state.since(name)).filter(|_| ledger.steps.is_empty());
         let context = Context {
-            is_for_workbook: has_workbook && ledger.steps.len() == steps.len(),
-            reads: &|heading, sample| first.is_none_or(|step| step.reads(heading, sample, has_workbook)),
+            is_for_workbook: self.uses.has_workbook(name) && ledger.steps.len() == steps.len(),
+            // A report shows whole rows, and an incremental source remembers its columns' types.
+            reads: &|heading, sample| is_reported || since.is_some() || self.uses.reads(name, heading, sample),
             store: self.store,
             folder: &self.job.folder,
             tables: self.tables,

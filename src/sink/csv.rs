@@ -6,6 +6,7 @@ use polars::prelude::*;
 
 use super::{Content, Stage, text};
 use crate::names::counted;
+use crate::value::is_time;
 use crate::{Result, Separator, texts};
 
 pub(super) fn write(stage: &Stage, content: &Content) -> Result<Vec<String>> {
@@ -17,9 +18,13 @@ pub(super) fn write(stage: &Stage, content: &Content) -> Result<Vec<String>> {
         let (mut columns, mut escaped) = (Vec::new(), 0);
         for name in &names {
             let values = frame.column(name)?;
-            let is_native = values.dtype().is_numeric() || values.dtype().is_bool() || values.dtype().is_date();
+            let is_native = values.dtype().is_numeric() || values.dtype().is_bool();
             let mut values = if is_native { values.clone() } else { texts(values)?.into_column() };
-            if escapes && !is_native && !table.traits.verbatim.iter().any(|id| id == name) {
+            if escapes
+                && !is_native
+                && !is_time(frame.column(name)?.dtype())
+                && !table.traits.verbatim.iter().any(|id| id == name)
+            {
                 let formulas = values.str()?.iter().flatten().filter(|text| is_formula(text)).count();
                 if formulas > 0 {
                     values = values.str()?.apply_values(escape).into_column();

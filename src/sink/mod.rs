@@ -189,11 +189,15 @@ pub(crate) struct Content<'a> {
 pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> {
     let tables = contents.iter().map(|content| content.table.told_apart()).collect::<Result<Vec<_>>>()?;
     let contents: Vec<_> = contents.iter().zip(&tables).map(|(content, table)| Content { table, ..*content }).collect();
+    stage.filling(|| encode(stage, &contents))
+}
+
+fn encode(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> {
     let content @ Content { table, write, .. } = &contents[0];
     let mut notes = Vec::new();
     match write.format()? {
         Format::Csv => notes = csv::write(stage, content)?,
-        Format::Excel => notes = excel::write(stage, &contents)?,
+        Format::Excel => notes = excel::write(stage, contents)?,
         Format::Json => json::write(stage, content, true)?,
         Format::JsonLines => json::write(stage, content, false)?,
         Format::Parquet if !write.partition_by.is_empty() => partitions::write(stage, content)?,
@@ -206,5 +210,5 @@ pub(crate) fn write(stage: &Stage, contents: &[Content]) -> Result<Vec<String>> 
             text::write(stage, content, cell)?;
         }
     }
-    stage.sync().map(|()| notes)
+    Ok(notes)
 }

@@ -3,19 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use polars::prelude::*;
-use rayon::prelude::*;
 
 use super::parquet::Parquet;
 use super::{Content, Stage};
 use crate::format::{PART_FILE, partition_folder, partition_of};
-use crate::table::{Batch, group_numbers, in_order};
+use crate::table::{Groups, in_turn};
 use crate::{Error, Result, Table};
 
 const MAX_PARTITIONS: usize = 10_000;
 
-pub(super) fn write(stage: &Stage, Content { table, write, .. }: &Content) -> Result<()> {
+pub(super) fn write(stage: &Stage, &Content { table, write, .. }: &Content) -> Result<()> {
     let keys = table.columns(&write.partition_by)?;
     let others: Vec<_> = table.names().into_iter().filter(|name| !keys.iter().any(|key| key == name)).collect();
     if others.is_empty() {
@@ -28,44 +27,40 @@ pub(super) fn write(stage: &Stage, Content { table, write, .. }: &Content) -> Re
             .remedy("partition by a column with fewer values, such as a year")
             .about("partition_by")
     };
-    let split = |frame: &DataFrame, _| {
-        let values = keys.iter().map(|key| Table::written(frame, key)).collect::<Result<Vec<_>>>()?;
-        let mut groups: Vec<Vec<IdxSize>> = Vec::new();
-        for (number, row) in group_numbers(&frame.select(&keys)?)?.into_iter().zip(0..) {
-            groups.resize_with(groups.len().max(number as usize + 1), Vec::new);
-            groups[number as usize].push(row);
+    // A batch's folders, and the number of each row's among them.
+    let folders_of = |frame: &DataFrame| {
+        let groups = Groups::of(&frame.select(&keys)?)?;
+        if groups.firsts.len() > MAX_PARTITIONS {
+            return Err(too_many());
         }
-        let part = |rows: Vec<IdxSize>| {
-            let folders =
-                keys.iter().zip(&values).map(|(key, values)| partition_folder(key, values.get(rows[0] as usize)));
-            Ok((folders.collect::<PathBuf>(), table.hold(frame.take(&IdxCa::from_vec("".into(), rows))?)?))
-        };
-        if groups.len() > MAX_PARTITIONS {
-            Err(too_many())
-        } else {
-            groups.into_iter().map(part).collect::<Result<Vec<_>>>()
-        }
+        let firsts = frame.take(&IdxCa::from_vec("".into(), groups.firsts))?;
+        let values = keys.iter().map(|key| Table::written(&firsts, key)).collect::<Result<Vec<_>>>()?;
+        let folder =
+            |row| keys.iter().zip(&values).map(|(key, values)| partition_folder(key, values.get(row))).collect();
+        Ok(((0..firsts.height()).map(folder).collect::<Vec<PathBuf>>(), groups.numbers))
     };
-    let mut partitions = IndexMap::<PathBuf, Vec<Batch>>::new();
-    for (folder, batch) in table.survey(split)?.into_iter().flatten() {
-        partitions.entry(folder).or_default().push(batch);
-    }
-    if partitions.len() > MAX_PARTITIONS {
+    let folders = table.clone().select(&keys)?.survey(|frame, _| Ok(folders_of(frame)?.0))?;
+    let folders: IndexSet<_> = folders.into_iter().flatten().collect();
+    if folders.len() > MAX_PARTITIONS {
         return Err(too_many());
     }
     let root = stage.folder(&is_ours)?;
-    let parquet = Parquet::new(table, &if partitions.is_empty() { table.names() } else { others }, write)?;
+    let parquet = Parquet::new(table, &if folders.is_empty() { table.names() } else { others }, write)?;
     let write = |folder: &Path, rows: &Table| {
         let file = fs::create_dir_all(folder).and_then(|()| fs::File::create(folder.join(PART_FILE)));
         let file = file.map_err(|cause| stage.failed(cause))?;
         parquet.write(rows, &file, stage)?;
         file.sync_all().map_err(|cause| stage.failed(cause))
     };
-    if partitions.is_empty() {
+    if folders.is_empty() {
         return write(&root, table);
     }
-    let partitions = Vec::from_iter(partitions).into_par_iter();
-    in_order(partitions.map(|(folder, batches)| write(&root.join(folder), &table.with_batches(batches)?))).map(drop)
+    let parts = table.clone().deal(folders.len(), |frame, _| {
+        let (ours, numbers) = folders_of(frame)?;
+        let parts: Vec<_> = ours.iter().filter_map(|folder| folders.get_index_of(folder)).collect();
+        Ok(numbers.into_iter().map(|number| parts[number as usize]).collect())
+    })?;
+    in_turn(folders.iter().zip(parts), |(folder, part)| write(&root.join(folder), &part)).map(drop)
 }
 
 /// Whether an earlier run wrote this file or folder.

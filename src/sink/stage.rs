@@ -5,6 +5,8 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use same_file::Handle;
 use xxhash_rust::xxh3::xxh3_64;
@@ -12,7 +14,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::remote::Remote;
 use crate::objects::is_object;
 use crate::temporary::Leftovers;
-use crate::{Error, Result, Temporary};
+use crate::{Error, Result, Temporary, caught};
+
+const FLUSH_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Stage {
     file: File,
@@ -122,6 +126,26 @@ impl Stage {
 
     pub fn failed(&self, cause: impl std::fmt::Display) -> Error {
         Error::file("write", self.output.as_ref().unwrap_or(&self.path), cause)
+    }
+
+    /// Fills it and syncs it. What is written goes to the disk meanwhile, so that little is left to wait for.
+    pub fn filling<T>(&self, fill: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (is_filling, ended) = mpsc::channel::<()>();
+        let flush = move || {
+            while self.output.is_some() && ended.recv_timeout(FLUSH_PAUSE) == Err(RecvTimeoutError::Timeout) {
+                self.file.sync_data()?;
+            }
+            io::Result::Ok(())
+        };
+        let (filled, flushed) = std::thread::scope(|scope| {
+            let flusher = std::thread::Builder::new().spawn_scoped(scope, flush);
+            let filled = caught(fill);
+            drop(is_filling);
+            (filled, flusher.ok().and_then(|flusher| flusher.join().ok()))
+        });
+        let filled = filled?;
+        flushed.transpose().map_err(|cause| self.failed(cause))?;
+        self.sync().map(|()| filled)
     }
 
     pub fn sync(&self) -> Result<()> {

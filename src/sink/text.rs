@@ -19,18 +19,22 @@ pub(super) fn write(
     let compression = Compression::of(&content.write.path);
     let (mut frames, mut sum) = (content.table.frames().enumerate(), 0);
     let last = frames.len() - 1;
+    let pack = |(at, frame): (usize, Result<DataFrame>)| {
+        let (bytes, count) = encode(frame?, [at == 0, at == last])?;
+        Ok((compressed(bytes, compression).map_err(|cause| stage.failed(cause))?, count))
+    };
+    let mut packed: Vec<(Vec<u8>, usize)> = Vec::new();
     loop {
-        let wave: Vec<_> = frames.by_ref().take(4 * rayon::current_num_threads()).collect();
-        if wave.is_empty() {
+        let wave: Vec<_> = frames.by_ref().take(2 * rayon::current_num_threads()).collect();
+        let (written, next) = rayon::join(
+            || packed.iter().try_for_each(|(bytes, _)| stage.file().write_all(bytes)),
+            || in_order(wave.into_par_iter().map(pack)),
+        );
+        written.map_err(|cause| stage.failed(cause))?;
+        packed = next?;
+        sum += packed.iter().map(|(_, count)| count).sum::<usize>();
+        if packed.is_empty() {
             return Ok(sum);
-        }
-        let pack = |(at, frame): (usize, Result<DataFrame>)| {
-            let (bytes, count) = encode(frame?, [at == 0, at == last])?;
-            Ok((compressed(bytes, compression).map_err(|cause| stage.failed(cause))?, count))
-        };
-        for (bytes, count) in in_order(wave.into_par_iter().map(pack))? {
-            stage.file().write_all(&bytes).map_err(|cause| stage.failed(cause))?;
-            sum += count;
         }
     }
 }

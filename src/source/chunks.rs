@@ -117,7 +117,8 @@ impl Decoding {
         let remedy = "set `encoding` to the file's own, such as windows-1252, windows-874, big5, gbk or utf-16le";
         let fault =
             |at: usize, problem: &str| Fault { line: count_lines(&bytes[..at]), problem: problem.to_owned(), remedy };
-        let text = str::from_utf8(bytes).map_err(|error| fault(error.valid_up_to(), "the text is not UTF-8"))?;
+        let text =
+            simdutf8::compat::from_utf8(bytes).map_err(|error| fault(error.valid_up_to(), "the text is not UTF-8"))?;
         if let Some(at) = memchr::memchr(0, bytes) {
             return Err(fault(at, "there is a NUL byte, so this is not text, or not UTF-8"));
         }

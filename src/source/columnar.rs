@@ -5,18 +5,20 @@ use std::fs::File;
 
 use polars::prelude::*;
 
+use super::Read;
 use super::input::Input;
 use crate::format::{NATIVE_TYPES, partition_of};
 use crate::names::{from_headings, quoted};
-use crate::table::{Origin, Places, collect};
+use crate::table::{Origin, Places, collect, column};
 use crate::value::{from_nanos, nanos_per_tick};
 use crate::{Context, Error, Format, Result, Table, caught};
 
+const SAMPLE_ROWS: IdxSize = 100;
 const LEAST_SLICE_BYTES: usize = 128 << 20;
 
-pub(super) fn read(file: &Input, context: &Context) -> Result<Table> {
+pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table> {
     let kind = if file.format == Format::Parquet { "Parquet" } else { "an Arrow IPC file" };
-    caught(|| scan(file, context)).map_err(|error| {
+    caught(|| scan(read, file, context)).map_err(|error| {
         Error::data(format!("cannot read {} as {kind}: {}", file.name, error.message()))
             .remedy(format!("check that the file is whole, and really is {kind}"))
     })
@@ -64,7 +66,28 @@ fn in_slices(plan: LazyFrame, bytes: u64, context: &Context) -> Result<Table> {
     Table::chained((0..slices).map(slice).collect::<Result<_>>()?)
 }
 
-fn scan(file: &Input, context: &Context) -> Result<Table> {
+/// The columns that the run has no use for, by their headings and their first values. One at least is always read.
+fn unused(read: &Read, plan: &LazyFrame, names: &[&str], context: &Context) -> Result<Vec<String>> {
+    let headings = from_headings(names.iter().copied());
+    let is_unused = |heading: &str, sample: &str| {
+        !(context.reads)(read.column_name(heading), sample) && !read.states_type(read.column_name(heading))
+    };
+    let mut unused: Vec<_> = names.iter().zip(&headings).filter(|(_, heading)| is_unused(heading, "")).collect();
+    let texts = plan.clone().collect_schema()?;
+    let texts = unused.iter().filter(|(name, _)| texts.get(name).is_some_and(|dtype| !dtype.is_numeric()));
+    let texts: Vec<_> = texts.map(|(name, _)| column(name)).collect();
+    if !texts.is_empty() {
+        let first = collect(plan.clone().select(texts).limit(SAMPLE_ROWS))?;
+        let sample = |values: &Column| Some(crate::texts(values).ok()?.iter().flatten().next()?.to_owned());
+        unused.retain(|(name, heading)| {
+            first.column(name).map_or(true, |values| sample(values).is_some_and(|sample| is_unused(heading, &sample)))
+        });
+    }
+    let skipped = usize::from(unused.len() == names.len());
+    Ok(unused.into_iter().skip(skipped).map(|(name, _)| (*name).to_owned()).collect())
+}
+
+fn scan(read: &Read, file: &Input, context: &Context) -> Result<Table> {
     let mut plan = plan(file)?;
     let schema = plan.collect_schema()?;
     let partitions: Vec<_> = partitions(file).filter(|(name, _)| !schema.contains(name)).collect();
@@ -73,7 +96,8 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
         context.note(format!("{}: the column {} is read as {}", file.name, quoted(old), quoted(&new)));
     }
     let places = Places::new(context.store, Origin::new(&file.name, "row"));
-    let mut table = in_slices(plan, file.bytes, context)?;
+    let unused = unused(read, &plan, &names, context)?;
+    let mut table = in_slices(plan.drop(by_name(unused, true, false)), file.bytes, context)?;
     table.traits.natives = native_types(file).unwrap_or_default();
     table.map(|frame, first| {
         let plain = |column: &Column| match column.dtype() {
@@ -88,7 +112,9 @@ fn scan(file: &Input, context: &Context) -> Result<Table> {
             }
             _ => Ok(column.clone()),
         };
-        let mut columns = frame.columns().iter().map(plain).collect::<PolarsResult<Vec<_>>>()?;
+        let blank = |name: &str| Column::full_null(name.into(), frame.height(), &DataType::Null);
+        let columns = names.iter().map(|name| frame.column(name).map_or_else(|_| Ok(blank(name)), plain));
+        let mut columns = columns.collect::<PolarsResult<Vec<_>>>()?;
         let constant = |(name, value): &(String, Option<String>)| {
             Column::new(name.into(), [value.as_deref()]).new_from_index(0, frame.height())
         };

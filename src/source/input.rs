@@ -1,9 +1,10 @@
 //! One file to read, unpacked if it is compressed or inside a zip.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tempfile::TempPath;
 use zip::ZipArchive;
@@ -27,6 +28,8 @@ pub struct Input {
     pub bytes: u64,
     /// Its number in the zip at `path`.
     member: Option<usize>,
+    /// What [`Self::mentions`] has found so far.
+    mentioned: Arc<Mutex<HashMap<[&'static str; 2], bool>>>,
     _spooled: Option<Arc<TempPath>>,
 }
 
@@ -38,7 +41,15 @@ impl Input {
             None => (file.path, None),
         };
         let bytes = path.metadata().map_or(0, |file| file.len());
-        let mut input = Self { name: file.name, path, format: Format::Csv, bytes, member: None, _spooled };
+        let mut input = Self {
+            name: file.name,
+            path,
+            format: Format::Csv,
+            bytes,
+            member: None,
+            mentioned: Arc::default(),
+            _spooled,
+        };
         if input.name == STANDARD_STREAM {
             input = input.spooled(&mut io::stdin().lock())?;
         } else if !input.path.is_file() {
@@ -70,7 +81,7 @@ impl Input {
 
     /// A guess, where it is compressed.
     pub fn unpacked_bytes(&self) -> u64 {
-        const USUAL_EXPANSION: u64 = 10;
+        const USUAL_EXPANSION: u64 = 6;
         let is_packed = !self.format.is_text() || Compression::of(Path::new(&self.name)).is_some();
         self.bytes * if is_packed && self.format != Format::Arrow { USUAL_EXPANSION } else { 1 }
     }
@@ -83,7 +94,7 @@ impl Input {
         let mut spool = Temporary::file()?;
         let bytes = io::copy(bytes, &mut spool).map_err(|cause| self.failed(cause))?;
         let (path, spooled) = (spool.path().to_owned(), Some(Arc::new(spool.into_temp_path())));
-        Ok(Self { path, bytes, member: None, _spooled: spooled, ..self.clone() })
+        Ok(Self { path, bytes, member: None, mentioned: Arc::default(), _spooled: spooled, ..self.clone() })
     }
 
     fn archive(&self) -> Result<ZipArchive<BufReader<File>>> {
@@ -128,7 +139,12 @@ impl Input {
     }
 
     /// Whether any such part of a workbook in a zip has this text in its XML. Far faster than parsing it.
-    pub fn mentions(&self, part: &str, text: &str) -> bool {
+    pub fn mentions(&self, part: &'static str, text: &'static str) -> bool {
+        let mut known = self.mentioned.lock().unwrap_or_else(PoisonError::into_inner);
+        *known.entry([part, text]).or_insert_with(|| self.search(part, text))
+    }
+
+    fn search(&self, part: &str, text: &str) -> bool {
         let Ok(mut archive) = self.archive() else { return false };
         let finder = memchr::memmem::Finder::new(text);
         (0..archive.len()).any(|at| {

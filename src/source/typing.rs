@@ -59,7 +59,7 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
                 dtype => dtype.is_temporal(),
             };
             respelled.extend(is_respelled.then(|| (name.to_owned(), RESPELLED.to_owned())));
-            converted.push(conversion.expr);
+            converted.push(conversion.column());
         }
     }
     let mut table = table.with_columns(converted)?;

@@ -13,7 +13,7 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
     context.store.expect(files.iter().map(Input::unpacked_bytes).sum());
     let is_json = |file: &Input| matches!(file.format, Format::Json | Format::JsonLines);
     let read_file = |file: &Input| {
-        let table = if is_json(file) { json::read(read, file, context) } else { columnar::read(file, context) };
+        let table = if is_json(file) { json::read(read, file, context) } else { columnar::read(read, file, context) };
         context.advance(1.0 / files.len() as f64);
         table
     };

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, BinaryOperator, JoinConstraint, JoinOperator, TableFa
 use super::scope::{Entry, Relation, name_of, plain, rewrite};
 use super::{Planner, table_name, unsupported};
 use crate::expr::identifier;
-use crate::names::{as_strs, counted, fold};
+use crate::names::{as_strs, counted, fold, mentions};
 use crate::step::{Derive, How, Join, Key};
 use crate::table::{Order, ROW, TEMPORARY, column};
 use crate::{Error, Result, Table};
@@ -56,9 +56,7 @@ impl Planner<'_> {
     /// Without the columns that the query never names. The first stays, so that there is one.
     fn named_part(&self, relation: &Relation) -> Result<Table> {
         let Some(wording) = &self.wording else { return Ok(relation.table.clone()) };
-        // A name may be written in quoted parts.
-        let is_named = |name: &str| name.split(['.', '"']).all(|part| wording.contains(&fold(part)));
-        let unnamed = relation.entries.iter().skip(1).filter(|entry| !is_named(&entry.name));
+        let unnamed = relation.entries.iter().skip(1).filter(|entry| !mentions(wording, &entry.name));
         relation.table.clone().without(&unnamed.map(|entry| entry.column.as_str()).collect::<Vec<_>>())
     }
 
@@ -196,10 +194,10 @@ impl Sides {
             }
             pairs.push((name.clone(), name));
         }
-        for (table, number) in tables.iter_mut().zip(&numbers) {
+        let is_plain = others.is_empty();
+        for (table, number) in tables.iter_mut().zip(&numbers).filter(|_| !is_plain) {
             *table = table.derived(table.plan()?.with_row_index(number.as_str(), None))?;
         }
-        let is_plain = others.is_empty();
         let join = Join {
             table: String::new(),
             key: Key(pairs),

@@ -23,6 +23,8 @@ use crate::{Context, Error, Result, Step, Table, expr};
 pub struct Sql {
     query: Result<Box<ast::Query>>,
     tables: Vec<String>,
+    /// Its text, if it uses columns by their names alone.
+    wording: Option<String>,
 }
 
 impl From<String> for Sql {
@@ -33,13 +35,17 @@ impl From<String> for Sql {
         });
         let mut finder = TableFinder::default();
         query.iter().for_each(|query| _ = query.visit(&mut finder));
-        Self { query, tables: finder.tables }
+        Self { query, tables: finder.tables, wording: (!finder.has_unnamed).then_some(text) }
     }
 }
 
 impl Sql {
     pub(crate) fn tables(&self) -> &[String] {
         &self.tables
+    }
+
+    pub(crate) fn may_name(&self, heading: &str) -> bool {
+        self.wording.as_ref().is_none_or(|wording| expr::may_name(wording, heading))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -84,6 +90,8 @@ impl Sql {
 #[derive(Default)]
 struct TableFinder {
     tables: Vec<String>,
+    /// Some columns are taken by a `*`, or by their positions.
+    has_unnamed: bool,
     /// For each query that is open, the names of its `WITH`, and how many of those are defined so far.
     common: Vec<(Vec<String>, usize)>,
 }
@@ -101,6 +109,17 @@ impl Visitor for TableFinder {
     fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
         self.common.pop();
         self.common.last_mut().into_iter().for_each(|(_, defined)| *defined += 1);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
+        self.has_unnamed |= !select::names_all(select);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<()> {
+        self.has_unnamed |=
+            matches!(factor, ast::TableFactor::Table { alias: Some(alias), .. } if !alias.columns.is_empty());
         ControlFlow::Continue(())
     }
 
@@ -128,7 +147,7 @@ struct Planner<'a> {
     context: &'a Context<'a>,
     /// The tables of `WITH`, by folded name.
     common: HashMap<String, Table>,
-    /// The folded text of the `SELECT` at hand, unless it has a `*`. A column that it never names need not be joined.
+    /// The text of the `SELECT` at hand, unless it has a `*`. A column that it never names need not be joined.
     wording: Option<String>,
 }
 

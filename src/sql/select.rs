@@ -47,6 +47,12 @@ pub fn is_aggregate(node: &ast::Expr) -> bool {
     matches!(node, ast::Expr::Function(call) if call.over.is_none() && is_one(&call.name.to_string()))
 }
 
+/// Whether it has no `*`.
+pub fn names_all(select: &ast::Select) -> bool {
+    let is_star = |item| matches!(item, &SelectItem::Wildcard(_) | &SelectItem::QualifiedWildcard(..));
+    !select.projection.is_empty() && !select.projection.iter().any(is_star)
+}
+
 fn has_aggregate(tree: &ast::Expr) -> bool {
     rewrite(tree, |node| if is_aggregate(node) { Err(unsupported(node)) } else { Ok(None) }).is_err()
 }
@@ -131,10 +137,8 @@ impl Planner<'_> {
         {
             return Err(unsupported(select));
         }
-        let has_star = |item| matches!(item, &ast::SelectItem::Wildcard(_) | &ast::SelectItem::QualifiedWildcard(..));
         let wording = order.iter().fold(select.to_string(), |wording, term| format!("{wording} {term}"));
-        let is_all_named = !select.projection.is_empty() && !select.projection.iter().any(has_star);
-        let planner = Planner { wording: is_all_named.then(|| wording.to_lowercase()), ..self.clone() };
+        let planner = Planner { wording: names_all(select).then_some(wording), ..self.clone() };
         let relation = planner.from(&select.from, select.selection.as_ref())?;
         let mut outputs = outputs(select, &relation)?;
         if outputs.is_empty() {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Step, ensure};
 use crate::expr::{self, exact};
-use crate::names::quoted;
+use crate::names::{is_among, quoted};
 use crate::table::{column, group_numbers};
 use crate::{Context, Error, Result, Table};
 
@@ -64,6 +64,10 @@ impl Step for Aggregate {
             "name an expression, as in `total: sum(amount)`",
         )?;
         Error::all(self.values.values().map(|sql| expr::check(sql))).map(drop)
+    }
+
+    fn reads(&self, heading: &str, _: &str, _: bool) -> bool {
+        is_among(heading, &self.by) || self.values.values().any(|sql| expr::may_name(sql, heading))
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {

@@ -50,7 +50,7 @@ pub(super) fn apply(
             BadValues::stop(std::slice::from_ref(&conversion.bad), table)?;
         }
         context.note_missing(&conversion.bad.column, conversion.missing);
-        converted.push(conversion.expr);
+        converted.push(conversion.column());
         bad.push(conversion.bad);
     }
     context.reject(table, table.with_columns(converted)?, &bad)

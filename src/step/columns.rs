@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure_some};
-use crate::names::quoted;
+use crate::names::{is_among, quoted};
 use crate::{Context, Error, Result, Table};
 
 /// Keeps these columns, in this order.
@@ -27,6 +27,14 @@ impl Step for Select {
 
     fn check(&self) -> Result<()> {
         ensure_some(&self.columns, "columns")
+    }
+
+    fn passes(&self, heading: &str) -> bool {
+        is_among(heading, &self.columns)
+    }
+
+    fn reads(&self, _: &str, _: &str, _: bool) -> bool {
+        false
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
@@ -54,6 +62,15 @@ impl Step for Drop {
 
     fn check(&self) -> Result<()> {
         ensure_some(&self.columns, "columns")
+    }
+
+    /// A heading that differs in its letter case may be another column.
+    fn passes(&self, heading: &str) -> bool {
+        self.columns.iter().all(|name| name != heading)
+    }
+
+    fn reads(&self, _: &str, _: &str, _: bool) -> bool {
+        false
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {

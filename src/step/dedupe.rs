@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step};
-use crate::table::{Order, ROW, collect, column};
+use crate::table::{Groups, Order, ROW, column};
 use crate::{Context, Result, Table};
 
 /// Keeps one row of each set of duplicates, in its place.
@@ -59,18 +59,23 @@ impl Dedupe {
             table.keys(&self.key)
         }?;
         let mut keys: Vec<_> = keys.into_iter().enumerate().map(|(at, key)| key.alias(format!("\0key {at}"))).collect();
-        if !self.key.is_empty() {
+        let nulls = table.columns(&self.key)?.iter().map(|name| table.null_count(name)).sum::<Result<usize>>()?;
+        if nulls > 0 {
             let has_null = any_horizontal(keys.iter().map(|key| key.clone().is_null()).collect::<Vec<_>>())?;
             keys.push(when(has_null).then(column(ROW)).otherwise(lit(NULL)).alias("\0alone"));
         }
         let order = Order::new(table, &self.order_by, false)?.with_nulls_last(self.keep == Which::First);
         let used = table.numbered_for(keys.iter().chain(&order.keys))?;
-        let winner = if self.keep == Which::First { column(ROW).first() } else { column(ROW).last() };
         let (count, mut mask) = (used.parts_needed(), MutableBitmap::from_len_zeroed(table.rows()));
         for part in used.parted_by(&keys, count)? {
             let part = part.sorted(&order)?;
-            let winners = collect(part.plan()?.group_by(&keys).agg([winner.clone()]).select([column(ROW)]))?;
-            winners.column(ROW)?.idx()?.into_no_null_iter().for_each(|row| mask.set(row as usize, true));
+            let groups = Groups::of(&part.evaluate(keys.clone())?)?;
+            let winners = if self.keep == Which::First { groups.firsts } else { groups.lasts() };
+            part.evaluate_by_row(column(ROW))?
+                .take_slice(&winners)?
+                .idx()?
+                .into_no_null_iter()
+                .for_each(|row| mask.set(row as usize, true));
         }
         Ok(mask.freeze())
     }

@@ -26,6 +26,10 @@ impl Step for Derive {
         Error::all(self.0.values().map(|sql| expr::check(sql))).map(drop)
     }
 
+    fn passes(&self, heading: &str) -> bool {
+        !self.0.values().any(|sql| expr::may_name(sql, heading))
+    }
+
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
         self.0.iter().try_fold(table, |table, (name, sql)| {
             let name = table.target(name)?;

@@ -31,6 +31,10 @@ impl Step for Filter {
         true
     }
 
+    fn passes(&self, heading: &str) -> bool {
+        !self.conditions.iter().any(|sql| expr::may_name(sql, heading))
+    }
+
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {
         self.conditions.iter().try_fold(table, |table, sql| {
             expr::apply(sql, table, |table, condition| table.filter(expr::condition(sql, condition, table)?))

@@ -99,7 +99,13 @@ pub trait Step: Send + Sync {
         Ok(())
     }
 
-    /// Whether the step may use a column, given its heading and one value. A source need not keep the text of those that its first step does not.
+    /// Whether the step hands a column on under its name, without a look at its values.
+    fn passes(&self, _heading: &str) -> bool {
+        false
+    }
+
+    /// Whether the step or its result may use a column that it does not pass, given its heading and one value.
+    /// A source may leave the others blank.
     fn reads(&self, _heading: &str, _sample: &str, _for_workbook: bool) -> bool {
         true
     }

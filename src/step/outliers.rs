@@ -190,7 +190,7 @@ impl Outliers {
             }
             Window::Nanos(nanos) => {
                 let reach = [-nanos / 2, nanos / 2].map(|nanos| Some(Number { digits: nanos.into(), places: 0 }));
-                sequence.frames(Frame::Values { reach, is_time: true })?
+                sequence.frames(Frame::Values { reach, is_time: true })?.collect()
             }
         };
         let fits = frames.iter().all(|frame| frame.len() <= MAX_WINDOW_ROWS);

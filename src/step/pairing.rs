@@ -9,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::matching::MAX_KEY_CHARS;
 use crate::names::fold;
-use crate::table::group_numbers;
+use crate::table::{blank_nulls, group_numbers};
 use crate::{BadValues, Result, Table};
 
 /// Pairs of this table's column and the other's. A job gives a column, a list or a map.
@@ -141,12 +141,6 @@ pub(crate) fn blocks(keys: &DataFrame, rows: usize) -> Result<Vec<Option<u32>>> 
         return Ok(vec![Some(0); rows]);
     }
     let mut blocks: Vec<_> = group_numbers(keys)?.into_iter().map(Some).collect();
-    for key in keys.columns().iter().filter(|key| key.has_nulls()) {
-        key.is_null()
-            .iter()
-            .zip(&mut blocks)
-            .filter(|(is_null, _)| *is_null == Some(true))
-            .for_each(|(_, block)| *block = None);
-    }
+    blank_nulls(keys, &mut blocks);
     Ok(blocks)
 }

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::aggregate::Options;
 use super::{Aggregate, Step, ensure};
-use crate::names::{from_headings, quoted};
-use crate::table::{Order, group_numbers};
+use crate::names::{from_headings, mentions, quoted};
+use crate::table::{Order, first_rows, group_numbers};
 use crate::{Context, Error, Result, Table};
 
 const MAX_COLUMNS: usize = 16_384;
@@ -45,6 +45,10 @@ impl Step for Pivot {
             "name an expression, as in `total: sum(amount)`",
         )?;
         self.aggregate.check()
+    }
+
+    fn reads(&self, heading: &str, sample: &str, for_workbook: bool) -> bool {
+        mentions(&self.on, heading) || self.aggregate.reads(heading, sample, for_workbook)
     }
 
     fn apply(&self, table: Table, context: &Context) -> Result<Table> {
@@ -100,15 +104,4 @@ impl Step for Pivot {
         wide.traits.groups = by;
         Ok(wide)
     }
-}
-
-/// The first row of each number, given numbers in order of appearance.
-fn first_rows(numbers: &[u32]) -> Vec<IdxSize> {
-    let mut firsts = Vec::new();
-    for (row, &number) in (0..).zip(numbers) {
-        if number as usize == firsts.len() {
-            firsts.push(row);
-        }
-    }
-    firsts
 }

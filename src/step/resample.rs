@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::aggregate::Options;
 use super::{Aggregate, Step, ensure};
-use crate::names::{counted, quoted};
+use crate::names::{counted, mentions, quoted};
 use crate::table::{Order, Sequence, common_type, widen};
 use crate::value::{from_nanos, nanos_per_tick, to_nanos};
 use crate::{BadValues, Context, Error, Result, Span, Table, Zone};
@@ -56,6 +56,10 @@ impl Step for Resample {
         self.aggregate.check()
     }
 
+    fn reads(&self, heading: &str, sample: &str, for_workbook: bool) -> bool {
+        mentions(&self.on, heading) || self.aggregate.reads(heading, sample, for_workbook)
+    }
+
     fn apply(&self, table: Table, context: &Context) -> Result<Table> {
         let (on, by) = (table.column(&self.on)?.to_owned(), table.distinct_columns(&self.aggregate.by)?);
         ensure(!by.contains(&on), "on", "is also in `by`", "take it out of `by`")?;
@@ -83,13 +87,7 @@ impl Step for Resample {
             table,
             &[BadValues { column: on.clone(), rows: lacking.concat(), problem, remedy }],
         )?;
-        let ends = table.survey_of(&on, |frame, _| {
-            let ticks = frame.column(&on)?.to_physical_repr().cast(&DataType::Int64)?;
-            let ticks = ticks.i64()?;
-            Ok(ticks.into_no_null_iter().is_sorted().then(|| [ticks.first(), ticks.last()]))
-        })?;
-        let is_sorted = ends.iter().all(Option::is_some) && ends.into_iter().flatten().flatten().is_sorted();
-        let table = table.sorted(&Order::new_by((!is_sorted).then(|| on.clone())))?;
+        let table = table.sorted(&Order::new_by([on.clone()]))?;
 
         let values = self.aggregate.values.clone();
         let periods =

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step, ensure_some};
+use crate::names::mentions;
 use crate::table::Order;
 use crate::{Context, Result, Table};
 
@@ -30,6 +31,10 @@ impl Step for Sort {
 
     fn keeps_columns(&self) -> bool {
         true
+    }
+
+    fn passes(&self, heading: &str) -> bool {
+        !self.by.iter().any(|term| mentions(term, heading))
     }
 
     fn apply(&self, table: Table, _: &Context) -> Result<Table> {

@@ -1,14 +1,10 @@
 //! Columns as keys: what tells two rows apart.
 
-use polars::chunked_array::ops::row_encode::_get_rows_encoded_unordered;
 use polars::prelude::*;
-use rayon::prelude::*;
 
-use super::{Spelling, Table, collect, column, common_type, in_order, widened};
+use super::{Spelling, Table, collect, column, common_type, widened};
 use crate::Result;
 use crate::value::is_time;
-
-const ENCODED_ROWS: usize = 1 << 16;
 
 impl Table {
     /// A column in a form that keeps its different values different.
@@ -85,26 +81,4 @@ impl Table {
         let found = when(col("key").is_not_null()).then(col("found").is_not_null()).otherwise(lit(NULL));
         Ok(collect(joined.select([found]))?.columns()[0].bool()?.clone())
     }
-}
-
-/// Numbers the distinct rows of `keys` from 0, in order of appearance.
-pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
-    if keys.width() == 0 {
-        return Ok(vec![0; keys.height()]);
-    }
-    // Equal rows give equal bytes.
-    let encode =
-        |first: usize| Ok(_get_rows_encoded_unordered(keys.slice(first as i64, ENCODED_ROWS).columns())?.into_array());
-    let encoded = in_order((0..keys.height()).into_par_iter().step_by(ENCODED_ROWS).map(encode))?;
-    let (mut numbers, mut known) = (Vec::with_capacity(keys.height()), hashbrown::HashMap::<&[u8], u32>::new());
-    let mut last = None;
-    for row in encoded.iter().flat_map(|rows| rows.values_iter()) {
-        let next = known.len() as u32;
-        let (_, number) = match last.filter(|(ours, _)| *ours == row) {
-            Some(same) => same,
-            None => *last.insert((row, *known.entry(row).or_insert(next))),
-        };
-        numbers.push(number);
-    }
-    Ok(numbers)
 }

@@ -1,8 +1,11 @@
 //! The table that passes from a source, through steps, to sinks.
 
+mod arrange;
+mod groups;
 mod keys;
 mod order;
 mod place;
+mod reduce;
 mod report;
 mod scratch;
 mod spelling;
@@ -17,7 +20,7 @@ use polars::prelude::*;
 use polars_arrow::bitmap::Bitmap;
 use rayon::prelude::*;
 
-pub(crate) use keys::group_numbers;
+pub(crate) use groups::{Groups, blank_nulls, first_rows, group_numbers, members, refined};
 pub(crate) use order::{Frame, Order, Sequence};
 pub use place::Provenance;
 pub(crate) use place::{Origin, PLACE, Place, Places};
@@ -46,6 +49,9 @@ pub struct Table {
     pub(crate) traits: Traits,
 }
 
+/// The rows of a batch that is cut from a larger frame.
+pub(crate) const BATCH_ROWS: usize = 1 << 17;
+
 /// A hidden column that numbers the rows while a step runs.
 pub(crate) const ROW: &str = "\0row";
 
@@ -58,6 +64,23 @@ pub(crate) fn is_hidden(name: &str) -> bool {
     name.starts_with('\0')
 }
 
+/// Some expressions' values for every row of a batch.
+pub(crate) fn evaluate(frame: &DataFrame, exprs: &[Expr]) -> Result<DataFrame> {
+    let values = frame.clone().lazy().select(numbered(exprs.to_vec())).collect_with_engine(Engine::InMemory)?;
+    let columns = values.unwrap_single().into_columns().into_iter().map(|values| stretched(values, frame.height()));
+    Ok(DataFrame::new(frame.height(), columns.collect())?)
+}
+
+/// Named by their positions.
+fn numbered(exprs: Vec<Expr>) -> Vec<Expr> {
+    exprs.into_iter().enumerate().map(|(at, expr)| expr.alias(at.to_string())).collect()
+}
+
+/// A constant comes as one value.
+fn stretched(values: Column, rows: usize) -> Column {
+    if values.len() == rows { values } else { values.new_from_index(0, rows) }
+}
+
 /// Runs a plan whose result is small enough to hold.
 pub(crate) fn collect(plan: LazyFrame) -> Result<DataFrame> {
     Ok(plan.collect_with_engine(Engine::Streaming)?.unwrap_single())
@@ -65,7 +88,8 @@ pub(crate) fn collect(plan: LazyFrame) -> Result<DataFrame> {
 
 impl Table {
     pub(crate) fn from_frame(store: &Arc<Store>, frame: DataFrame) -> Result<Self> {
-        Self::from_batches(store, vec![store.hold(frame)?])
+        let starts = (0..frame.height().max(1)).step_by(BATCH_ROWS);
+        Self::from_batches(store, in_turn(starts, |start| store.hold(frame.slice(start as i64, BATCH_ROWS)))?)
     }
 
     /// Takes one or more batches with the same columns, and widens those whose types differ.
@@ -243,14 +267,16 @@ impl Table {
         if exprs.is_empty() {
             return Ok(DataFrame::empty());
         }
-        let numbered: Vec<_> = exprs.into_iter().enumerate().map(|(at, expr)| expr.alias(at.to_string())).collect();
-        collect(self.plan()?.select(numbered))
+        collect(self.plan()?.select(numbered(exprs)))
     }
 
     /// One expression's value for every row, even if it is a constant.
     pub(crate) fn evaluate_by_row(&self, expr: Expr) -> Result<Column> {
-        let values = self.evaluate(vec![expr])?.columns()[0].clone();
-        Ok(if values.len() == self.rows() { values } else { values.new_from_index(0, self.rows()) })
+        Ok(self.evaluate_all_by_row(vec![expr])?.remove(0))
+    }
+
+    pub(crate) fn evaluate_all_by_row(&self, exprs: Vec<Expr>) -> Result<Vec<Column>> {
+        Ok(self.evaluate(exprs)?.into_columns().into_iter().map(|values| stretched(values, self.rows())).collect())
     }
 
     pub(crate) fn hold(&self, frame: DataFrame) -> Result<Batch> {
@@ -401,7 +427,7 @@ impl Table {
 ///
 /// There is one task for each thread. A thread that waits for Polars takes on other tasks meanwhile, and a task for
 /// each item could nest until its stack overflowed.
-fn in_turn<I: Send, T: Send>(
+pub(crate) fn in_turn<I: Send, T: Send>(
     items: impl ExactSizeIterator<Item = I> + Send,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use polars::prelude::*;
 
-use super::{ROW, Table, collect, column, group_numbers};
+use super::{Table, column, group_numbers, members};
+use crate::reject::rows_where;
 use crate::value::{Number, scale_of};
 use crate::{Error, Result};
 
@@ -78,34 +79,13 @@ pub struct Sequence {
 
 impl Sequence {
     pub fn new(table: &Table, by: Vec<Expr>, order: &Order) -> Result<Self> {
-        let names: Vec<_> = (0..by.len() + order.keys.len()).map(|at| at.to_string()).collect();
-        let named = by.iter().chain(&order.keys).zip(&names).map(|(key, name)| key.clone().alias(name));
-        let keys = collect(
-            table.plan()?.with_row_index(ROW, None).select([column(ROW)].into_iter().chain(named).collect::<Vec<_>>()),
-        )?;
-        let (by, names) = names.split_at(by.len());
-        let numbers = if by.is_empty() { vec![0; table.rows()] } else { group_numbers(&keys.select(by)?)? };
-        let within = Order {
-            keys: names.iter().map(|name| column(name)).collect(),
-            descending: order.descending.clone(),
-            nulls_last: order.nulls_last.clone(),
+        let frame = |exprs| Ok::<_, Error>(DataFrame::new(table.rows(), table.evaluate_all_by_row(exprs)?)?);
+        let (numbers, keys) = (group_numbers(&frame(by)?)?, frame(order.keys.clone())?);
+        let (rows, groups) = match order.rows(&keys)? {
+            Some(sorted) => members(&numbers, sorted.into_iter()),
+            None => members(&numbers, 0..table.rows() as IdxSize),
         };
-        let sorted = collect(within.sort(keys.clone().lazy()).select([column(ROW)]))?;
-
-        let mut sizes = vec![0; numbers.iter().max().map_or(0, |&last| last as usize + 1)];
-        numbers.iter().for_each(|&number| sizes[number as usize] += 1);
-        let mut groups: Vec<_> = sizes
-            .iter()
-            .scan(0, |end, size| Some(std::mem::replace(end, *end + size)))
-            .map(|start| start..start)
-            .collect();
-        let mut rows = vec![0; table.rows()];
-        for row in sorted.column(ROW)?.idx()?.into_no_null_iter() {
-            let group = &mut groups[numbers[row as usize] as usize];
-            rows[group.end] = row;
-            group.end += 1;
-        }
-        let keys = keys.select(names)?.take(&IdxCa::from_slice("".into(), &rows))?;
+        let keys = keys.take(&IdxCa::from_slice("".into(), &rows))?;
         Ok(Self { rows, groups, keys, is_descending: order.descending.first() == Some(&true) })
     }
 
@@ -127,30 +107,26 @@ impl Sequence {
     }
 
     /// For each position, those of its group that have the same keys.
-    pub fn peers(&self) -> Result<Vec<Range<usize>>> {
+    pub fn peers(&self) -> Result<impl Iterator<Item = Range<usize>>> {
         let mut starts = vec![false; self.rows.len()];
         for key in self.keys.columns().iter().map(Column::as_materialized_series) {
-            key.not_equal_missing(&key.shift(1))?
-                .iter()
-                .zip(&mut starts)
-                .for_each(|(differs, starts)| *starts |= differs == Some(true));
+            rows_where(&key.not_equal_missing(&key.shift(1))?, true).for_each(|at| starts[at] = true);
         }
-        let mut peers = Vec::with_capacity(starts.len());
-        for group in &self.groups {
-            for run in starts[group.clone()].chunk_by(|_, starts| !starts) {
-                peers.extend(std::iter::repeat_n(peers.len()..peers.len() + run.len(), run.len()));
+        Ok(self.positions().scan(0..0, move |peers, (at, group)| {
+            if at == peers.end {
+                *peers = at..(at + 1..group.end).find(|&next| starts[next]).unwrap_or(group.end);
             }
-        }
-        Ok(peers)
+            Some(peers.clone())
+        }))
     }
 
     /// For each position, those in its frame. Neither end ever moves back.
-    pub fn frames(&self, frame: Frame) -> Result<Vec<Range<usize>>> {
+    pub fn frames(&self, frame: Frame) -> Result<Box<dyn Iterator<Item = Range<usize>> + '_>> {
         let ordered = |start: usize, end: usize| start..end.max(start);
         let (reach, is_time) = match frame {
             Frame::Values { reach, is_time } => (reach, is_time),
             Frame::Rows([back, ahead]) => {
-                let frame = |(at, group): (usize, &Range<usize>)| {
+                let frame = move |(at, group): (usize, &Range<usize>)| {
                     let moved =
                         |at: usize, by: i64| at.saturating_add_signed(by as isize).clamp(group.start, group.end);
                     ordered(
@@ -158,21 +134,20 @@ impl Sequence {
                         ahead.map_or(group.end, |by| moved(at + 1, by)),
                     )
                 };
-                return Ok(self.positions().map(frame).collect());
+                return Ok(Box::new(self.positions().map(frame)));
             }
         };
-        let peers = self.peers()?;
         let places = reach.iter().flatten().map(|offset| offset.places).max().unwrap_or(0).into();
         let has_offsets = reach.iter().flatten().any(|offset| offset.digits != 0);
         let (keys, scale) = if has_offsets { self.measured(is_time, places)? } else { (Vec::new(), 0) };
-        let frame = |(at, group): (usize, &Range<usize>)| {
+        let frame = move |((at, group), peers): ((usize, &Range<usize>), Range<usize>)| {
             // A null key is at no distance from any other, and sorts to one end.
             let edge = |offset: Number, is_end: bool| match keys.get(at).copied().flatten() {
                 None => {
                     if is_end {
-                        peers[at].end
+                        peers.end
                     } else {
-                        peers[at].start
+                        peers.start
                     }
                 }
                 Some(key) => {
@@ -190,7 +165,7 @@ impl Sequence {
                 reach[1].map_or(group.end, |offset| edge(offset, true)),
             )
         };
-        Ok(self.positions().map(frame).collect())
+        Ok(Box::new(self.positions().zip(self.peers()?).map(frame)))
     }
 
     /// The one key as rising digits, and their scale.

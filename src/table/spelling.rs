@@ -3,14 +3,13 @@
 //! A decimal column has one scale, so `1002.1` and `1002.10` become one number. Where that loses
 //! something, a hidden column of bytes remembers how each value was written.
 
-use std::fmt::Write;
-
+use chrono::{Datelike, NaiveDate};
 use polars::polars_compute::decimal::DecimalFmtBuffer;
 use polars::prelude::*;
 
 use super::{Table, column};
 use crate::Result;
-use crate::value::{Number, POWERS_OF_TEN, largest, nanos_per_tick, scale_of};
+use crate::value::{Number, POWERS_OF_TEN, largest, nanos_per_tick, scale_of, write_clock, write_date};
 
 /// The layout of a spelling byte. The flags hold for the whole column.
 pub struct Spelling;
@@ -35,16 +34,16 @@ impl Spelling {
 pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
     let name = values.name().clone();
     let text = match values.dtype() {
-        // chrono's own spellings are ISO 8601, and far quicker than a format.
-        DataType::Date => spelled(values.date()?.physical().iter(), |days, text| {
-            write!(text, "{}", chrono::NaiveDate::from_epoch_days(days)?).ok()
-        }),
+        DataType::Date => spelled(values.date()?.physical().iter(), write_day),
         dtype @ DataType::Datetime(_, zone) if zone.as_ref().is_none_or(|zone| *zone == TimeZone::UTC) => {
             let (tick, offset) = (nanos_per_tick(dtype).unwrap_or(1), if zone.is_some() { "+00:00" } else { "" });
             spelled(values.datetime()?.physical().iter(), |ticks, text| {
                 let (seconds, rest) = (ticks.div_euclid(1_000_000_000 / tick), ticks.rem_euclid(1_000_000_000 / tick));
-                let time = chrono::DateTime::from_timestamp(seconds, (rest * tick) as u32)?.naive_utc();
-                write!(text, "{time:?}{offset}").ok()
+                write_day(seconds.div_euclid(86_400).try_into().ok()?, text)?;
+                text.push('T');
+                write_clock(seconds.rem_euclid(86_400) as u32, (rest * tick) as u32, text);
+                text.push_str(offset);
+                Some(())
             })
         }
         DataType::Datetime(..) => values.datetime()?.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")?,
@@ -71,6 +70,10 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         _ => values.strict_cast(&DataType::String)?.str()?.clone(),
     };
     Ok(text.with_name(name))
+}
+
+fn write_day(days: i32, text: &mut String) -> Option<()> {
+    NaiveDate::from_epoch_days(days).map(|day| write_date(day.year(), day.month(), day.day(), text))
 }
 
 fn spelled<T>(values: impl Iterator<Item = Option<T>>, spell: impl Fn(T, &mut String) -> Option<()>) -> StringChunked {

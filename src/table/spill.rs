@@ -3,7 +3,7 @@
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
 
-use super::{Batch, Order, ROW, Store, Table, column, in_turn};
+use super::{Batch, Order, ROW, Store, Table, evaluate, in_turn};
 use crate::Result;
 
 /// More would make the pieces that are written too small to be worth a file.
@@ -22,6 +22,11 @@ impl Table {
     /// How many parts it takes for each to be worked on in memory.
     pub(crate) fn parts_needed(&self) -> usize {
         (self.bytes() + BYTES_PER_ROW * self.rows()).div_ceil(self.store.work_bytes()).clamp(1, MAX_PARTS)
+    }
+
+    /// Whether new values for its columns may be held whole.
+    pub(crate) fn has_room_for_columns(&self) -> bool {
+        self.store.has_room(16 * self.rows() * self.schema.len())
     }
 
     /// With the rows' numbers in [`ROW`], by which [`Self::reunite`] puts parts in order again.
@@ -49,7 +54,13 @@ impl Table {
 
     /// Equal rows keep their order.
     pub(crate) fn sorted(self, order: &Order) -> Result<Self> {
-        let (count, sort) = (self.parts_needed(), |part: Self| part.derived(order.sort(part.plan()?)));
+        let sort = |part: Self| {
+            let keys = DataFrame::new(part.rows(), part.evaluate_all_by_row(order.keys.clone())?)?;
+            let Some(rows) = order.rows(&keys)? else { return Ok(part) };
+            let sorted = part.collect_all()?.take(&IdxCa::from_vec("".into(), rows))?;
+            Ok(Self { traits: part.traits.clone(), ..part.fresh(sorted)? })
+        };
+        let count = self.parts_needed();
         if order.keys.is_empty() {
             return Ok(self);
         } else if count == 1 {
@@ -77,26 +88,19 @@ impl Table {
         Self::chained(parts.into_iter().map(sort).collect::<Result<_>>()?)
     }
 
-    /// A row for each group, in order of first appearance. Without keys, one row in all.
-    pub(crate) fn grouped(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
-        if keys.is_empty() {
-            return self.derived(self.plan()?.select(values));
-        } else if self.parts_needed() == 1 {
-            return self.derived(self.plan()?.group_by_stable(keys).agg(values));
-        }
-        let used = self.numbered_for(keys.iter().chain(values))?;
-        let (count, values) = (used.parts_needed(), [values, &[column(ROW).min()]].concat());
-        let group = |part: Self| part.derived(part.plan()?.group_by_stable(keys).agg(&values));
-        Self::reunite(used.parted_by(keys, count)?.into_iter().map(group).collect::<Result<_>>()?)
-    }
-
     /// One or more tables with the same columns, below each other.
     pub(crate) fn chained(parts: Vec<Self>) -> Result<Self> {
         parts[0].with_batches(parts.iter().flat_map(|part| part.batches.clone()).collect())
     }
 
     /// `part_of` gets a batch and the number of its first row, and gives each row's part.
-    fn deal(self, count: usize, part_of: impl Fn(&DataFrame, usize) -> Result<Vec<usize>> + Sync) -> Result<Vec<Self>> {
+    pub(crate) fn deal(
+        self,
+        count: usize,
+        part_of: impl Fn(&DataFrame, usize) -> Result<Vec<usize>> + Sync,
+    ) -> Result<Vec<Self>> {
+        // Pieces share their text, so either all stay in memory or none.
+        let stays = self.store.has_room(self.bytes());
         let (empty, firsts) = (self.without_rows()?, self.first_rows());
         let (mut batches, mut parts) = (self.batches.into_iter().zip(firsts).peekable(), vec![Vec::new(); count]);
         let wave_bytes = self.store.work_bytes().clamp(WAVE_BYTES[0], WAVE_BYTES[1]);
@@ -118,7 +122,8 @@ impl Table {
             whole.rechunk_mut_par();
             let piece = |(rows, part): (Vec<IdxSize>, &mut Vec<Batch>)| {
                 if !rows.is_empty() {
-                    part.push(Store::spill(whole.take(&IdxCa::from_vec("".into(), rows))?)?);
+                    let piece = whole.take(&IdxCa::from_vec("".into(), rows))?;
+                    part.push(if stays { empty.hold(piece)? } else { Store::spill(piece)? });
                 }
                 Ok(())
             };
@@ -137,9 +142,4 @@ impl Table {
         names.extend(self.schema.iter_names().next().filter(|_| names.is_empty()).cloned());
         Self { traits: self.traits.clone(), ..self.narrowed(names.iter().map(PlSmallStr::as_str)) }.with_row_numbers()
     }
-}
-
-fn evaluate(frame: &DataFrame, keys: &[Expr]) -> Result<DataFrame> {
-    let keys: Vec<_> = keys.iter().enumerate().map(|(at, key)| key.clone().alias(at.to_string())).collect();
-    Ok(frame.clone().lazy().select(keys).collect_with_engine(Engine::InMemory)?.unwrap_single())
 }

@@ -18,7 +18,7 @@ const STREAMING_BYTES: usize = 128 << 20;
 const LEAST_WORK_BYTES: usize = 256 << 10;
 
 pub struct Store {
-    work_bytes: usize,
+    memory_bytes: usize,
     budget_bytes: AtomicUsize,
     held_bytes: Arc<AtomicUsize>,
     origins: Mutex<Vec<Origin>>,
@@ -27,10 +27,9 @@ pub struct Store {
 impl Store {
     /// Half of the memory is for batches, and the rest for the steps that work on them.
     pub fn new(memory_bytes: usize) -> Arc<Self> {
-        let (budget_bytes, work_bytes) = (memory_bytes / 2, (memory_bytes / 8).max(LEAST_WORK_BYTES));
         Arc::new(Self {
-            work_bytes,
-            budget_bytes: budget_bytes.into(),
+            memory_bytes,
+            budget_bytes: (memory_bytes / 2).into(),
             held_bytes: Arc::default(),
             origins: Mutex::default(),
         })
@@ -38,14 +37,19 @@ impl Store {
 
     /// The most rows, in bytes, that a step should sort or group at once. It needs some copies of them.
     pub fn work_bytes(&self) -> usize {
-        self.work_bytes
+        let (half, budget) = (self.memory_bytes / 2, self.budget_bytes.load(Relaxed));
+        let spare = if budget == half { budget.saturating_sub(self.held_bytes.load(Relaxed)) } else { 0 };
+        ((half + spare) / 4).max(LEAST_WORK_BYTES)
     }
 
-    /// A step's input and output are held at once, and rows take more room than their text, so an input of half
-    /// of the budget already spills. Filling the memory first would gain little, and would take it from the system's
-    /// cache of the spilled files.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.held_bytes.load(Relaxed) + bytes <= self.budget_bytes.load(Relaxed)
+    }
+
+    /// Most of an input that is larger than the budget spills. Filling the memory first would gain little, and would
+    /// take it from the system's cache of the spilled files.
     pub fn expect(&self, input_bytes: u64) {
-        if input_bytes > self.budget_bytes.load(Relaxed) as u64 / 2 {
+        if input_bytes > self.budget_bytes.load(Relaxed) as u64 {
             self.budget_bytes.fetch_min(STREAMING_BYTES, Relaxed);
         }
     }
@@ -91,8 +95,13 @@ fn compacted(values: Column) -> Column {
 
 fn bytes_of(frame: &DataFrame) -> usize {
     // Polars leaves the 16-byte views of text out of its estimate.
-    let texts = frame.columns().iter().filter(|column| column.dtype().is_string()).count();
-    frame.estimated_size() + 16 * texts * frame.height()
+    let bytes = |values: &Column| match values.dtype() {
+        DataType::Null => 0,
+        dtype => {
+            values.as_materialized_series().estimated_size() + if dtype.is_string() { 16 * values.len() } else { 0 }
+        }
+    };
+    frame.columns().iter().map(bytes).sum()
 }
 
 /// Some consecutive rows of a table. Clones share the data.

@@ -7,7 +7,7 @@ use polars::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, MAX_DIGITS, Mark, Number, Reading, TimeRules, decimal_type, is_missing};
+use super::{Amount, MAX_DIGITS, Mark, Number, Numbers, Reading, TimeRules, decimal_type, is_missing};
 use crate::table::Convention;
 use crate::{BadValues, Result, Table};
 
@@ -50,6 +50,8 @@ pub struct Conversion {
     pub missing: usize,
     /// The bad values are only ambiguous, so rejecting their rows would mend nothing.
     pub is_unsettled: bool,
+    /// What `expr` gives, if the survey has kept that.
+    values: Option<Column>,
 }
 
 /// What a survey has seen in some rows.
@@ -72,6 +74,8 @@ pub(super) struct Seen {
     pub zones: [bool; 2],
     /// Whether some year is of another time than ours in the Buddhist era, and some is of ours.
     pub eras: [bool; 2],
+    /// By batch, if they were gathered.
+    pub values: Vec<Option<Column>>,
 }
 
 impl Seen {
@@ -88,6 +92,7 @@ impl Seen {
     fn merge(mut self, later: Self) -> Self {
         self.bad.extend(later.bad);
         self.open.extend(later.open);
+        self.values.extend(later.values);
         Self {
             missing: self.missing + later.missing,
             places: self.places.max(later.places),
@@ -111,6 +116,11 @@ pub(super) struct Source<'a> {
 }
 
 impl Conversion {
+    /// As `expr`, but only for [`Table::with_columns`] on the table that was surveyed.
+    pub fn column(&self) -> Expr {
+        self.values.as_ref().map_or(self.expr.clone(), |values| lit(values.as_materialized_series().clone()))
+    }
+
     pub fn to(target: ColumnType, table: &Table, name: &str) -> Result<Self> {
         let is_written = table.dtype(name)?.is_string();
         let (source, mark) = (
@@ -154,6 +164,13 @@ impl Conversion {
     }
 }
 
+/// Quicker than `trim` where there is nothing to take off.
+#[inline(always)]
+fn trimmed(text: &str) -> &str {
+    let ends = [text.as_bytes().first(), text.as_bytes().last()];
+    if ends.iter().all(|end| end.is_some_and(u8::is_ascii_graphic)) { text } else { text.trim() }
+}
+
 /// An amount that has digits and no currency, and that allows the stated mark.
 fn bare_amount(text: &str, stated: Option<Mark>) -> Option<Amount<'_>> {
     Amount::parse(text)
@@ -171,16 +188,29 @@ fn pointed(text: &str, mark: Option<Mark>) -> Option<Cow<'_, str>> {
 impl Source<'_> {
     /// `look` returns `None` for a value that does not fit.
     pub fn survey(&self, look: impl Fn(&str, usize, &mut Seen) -> Option<()> + Sync) -> Result<Seen> {
+        self.gather(look, |_| None)
+    }
+
+    /// As [`Self::survey`]. Where memory allows, `pack` gets each batch's values, so that they need not be read again.
+    pub fn gather<T>(
+        &self,
+        look: impl Fn(&str, usize, &mut Seen) -> Option<T> + Sync,
+        pack: impl Fn(Vec<Option<T>>) -> Option<Column> + Sync,
+    ) -> Result<Seen> {
+        let has_room = self.table.has_room_for_columns();
         let seen = self.table.survey_of(self.name, |frame, first| {
-            let mut seen = Seen::default();
-            for (text, row) in Table::written(frame, self.name)?.iter().zip(first..) {
-                match text.map(str::trim) {
-                    Some(text) if look(text, row, &mut seen).is_some() => {}
+            let (mut seen, mut values) = (Seen::default(), Vec::with_capacity(frame.height()));
+            for (text, row) in Table::written(frame, self.name)?.downcast_iter().flatten().zip(first..) {
+                let text = text.map(trimmed);
+                let value = text.and_then(|text| look(text, row, &mut seen));
+                match text.filter(|_| value.is_none()) {
                     Some(text) if is_missing(text) => seen.missing += 1,
                     Some(_) => seen.bad.push(row),
                     None => {}
                 }
+                values.push(value);
             }
+            seen.values.push(has_room.then(|| pack(values)).flatten());
             Ok(seen)
         })?;
         Ok(seen.into_iter().fold(Seen::default(), Seen::merge))
@@ -200,7 +230,13 @@ impl Source<'_> {
             problem: problem.to_owned(),
             remedy: remedy.to_owned(),
         };
-        Conversion { expr, bad, missing: seen.missing, is_unsettled: false }
+        let whole = || {
+            let dtype = expr.to_field(self.table.schema()).ok()?.dtype;
+            let mut parts = seen.values.into_iter().map(|values| values?.strict_cast(&dtype).ok());
+            let first = parts.next()??.with_name(self.name.into());
+            parts.try_fold(first, |mut whole, part| whole.append_owned(part?).is_ok().then_some(whole))
+        };
+        Conversion { values: whole(), expr, bad, missing: seen.missing, is_unsettled: false }
     }
 
     fn simple<P: PolarsPhysicalType, T>(
@@ -211,7 +247,8 @@ impl Source<'_> {
     where
         ChunkedArray<P>: FromIterator<Option<T>> + IntoColumn,
     {
-        let seen = self.survey(|text, _, _| parse(text).map(drop))?;
+        let pack = |values: Vec<_>| Some(values.into_iter().collect::<ChunkedArray<P>>().into_column());
+        let seen = self.gather(|text, _, _| parse(text), pack)?;
         let convert = move |texts: &StringChunked| {
             texts.iter().map(|text| parse(text?.trim())).collect::<ChunkedArray<P>>().into_column()
         };
@@ -234,16 +271,22 @@ impl Source<'_> {
         };
         let parse = move |text: &str, mark: Option<Mark>| Amount { reading: read(text)?, currency: "" }.value(mark);
         let survey = |mark: Option<Mark>| {
-            self.survey(|text, row, seen| {
+            let look = |text: &str, row, seen: &mut Seen| {
                 let reading = read(text)?;
                 if let Reading::Sure(_, Some(mark)) = reading {
                     seen.marks[mark as usize] = true;
                 }
-                match (Amount { reading, currency: "" }).value(mark) {
+                let number = Amount { reading, currency: "" }.value(mark);
+                match number {
                     Some(number) => seen.add(number),
                     None => seen.add_open(row, text.contains(',')),
                 }
-                Some(())
+                Some(number)
+            };
+            self.gather(look, |found| {
+                let mut numbers = Numbers::with_capacity(found.len());
+                found.into_iter().for_each(|number| numbers.push(number.flatten()));
+                numbers.into_decimals("").ok()
             })
         };
         let (mut mark, mut seen) = (stated, survey(stated)?);

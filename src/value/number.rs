@@ -58,7 +58,7 @@ pub fn largest(digits: &Int128Chunked) -> i128 {
 }
 
 /// `digits` over ten to the power of `places`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Number {
     pub digits: i128,
     pub places: u8,

@@ -16,16 +16,58 @@ pub fn is_time(dtype: &DataType) -> bool {
 /// The days since 1970 of a date such as `2024-01-31`, unless its year may be Buddhist.
 #[inline]
 pub fn iso_date(text: &str) -> Option<i32> {
+    Some(iso_day(text)?.to_epoch_days())
+}
+
+#[inline(always)]
+fn iso_day(text: &str) -> Option<NaiveDate> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
     let digits = [y1, y2, y3, y4, m1, m2, d1, d2].map(|byte| u32::from(byte.wrapping_sub(b'0')));
     let number = |digits: &[u32]| digits.iter().fold(0, |number, digit| number * 10 + digit);
     if digits.iter().any(|&digit| digit > 9) || BUDDHIST_YEARS.contains(&(number(&digits[..4]) as i32)) {
         return None;
     }
-    Some(
-        NaiveDate::from_ymd_opt(number(&digits[..4]) as i32, number(&digits[4..6]), number(&digits[6..]))?
-            .to_epoch_days(),
-    )
+    NaiveDate::from_ymd_opt(number(&digits[..4]) as i32, number(&digits[4..6]), number(&digits[6..]))
+}
+
+/// Adds a number's last digits to the text.
+#[inline(always)]
+fn write_digits<const COUNT: usize>(mut number: u32, text: &mut String) {
+    let mut digits = [0; COUNT];
+    for digit in digits.iter_mut().rev() {
+        (*digit, number) = ((number % 10) as u8, number / 10);
+    }
+    digits.into_iter().for_each(|digit| text.push(char::from(b'0' | digit & 15)));
+}
+
+/// Adds `2024-01-31` to the text, several times as quickly as chrono would.
+#[inline]
+pub fn write_date(year: i32, month: u32, day: u32, text: &mut String) {
+    match year {
+        0..=9999 => write_digits::<4>(year as u32, text),
+        _ => text.push_str(&format!("{year:+05}")),
+    }
+    for part in [month, day] {
+        text.push('-');
+        write_digits::<2>(part, text);
+    }
+}
+
+/// Adds `09:30:00` to the text, with three, six or nine places if it needs any.
+#[inline]
+pub fn write_clock(seconds: u32, nanos: u32, text: &mut String) {
+    write_digits::<2>(seconds / 3600, text);
+    for part in [seconds / 60 % 60, seconds % 60] {
+        text.push(':');
+        write_digits::<2>(part, text);
+    }
+    text.extend((nanos > 0).then_some('.'));
+    match nanos {
+        0 => {}
+        _ if nanos.is_multiple_of(1_000_000) => write_digits::<3>(nanos / 1_000_000, text),
+        _ if nanos.is_multiple_of(1000) => write_digits::<6>(nanos / 1000, text),
+        _ => write_digits::<9>(nanos, text),
+    }
 }
 
 /// A date, perhaps with a time of day, whose order of day and month may still be open.
@@ -177,7 +219,13 @@ impl<'a> Cursor<'a> {
     /// The date if the day comes first and if the month does, and whether it has no separators.
     fn dates(&mut self, style: DateStyle, compact: bool) -> Option<([Option<NaiveDate>; 2], bool)> {
         use Part::{Digits, Month};
-        if let Some(date) = self.compact_date(style, compact) {
+        if let Some((date, rest)) = self.0.split_at_checked(10)
+            && matches!(rest.as_bytes().first(), None | Some(b'T' | b' '))
+            && let Some(date) = iso_day(date).filter(|_| !style.is_foreign())
+        {
+            self.0 = rest;
+            return Some(([Some(date); 2], false));
+        } else if let Some(date) = self.compact_date(style, compact) {
             return Some(([Some(date); 2], true));
         }
         let mut ahead = Cursor(self.0);
@@ -291,6 +339,20 @@ mod tests {
         ];
         for text in texts {
             assert_eq!(read(text, None).as_deref(), Some("2010-11-25 00:00:00"), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_are_written_as_chrono_writes_them() {
+        use chrono::{Datelike, Timelike};
+        for (seconds, nanos) in [(0, 0), (1 << 31, 5_000_000), (-1 << 36, 5000), (1 << 40, 5), (-1 << 34, 999_999_999)]
+        {
+            let (time, mut text) =
+                (chrono::DateTime::from_timestamp(seconds, nanos).unwrap().naive_utc(), String::new());
+            write_date(time.year(), time.month(), time.day(), &mut text);
+            text.push('T');
+            write_clock(time.num_seconds_from_midnight(), nanos, &mut text);
+            assert_eq!(text, format!("{time:?}"));
         }
     }
 

@@ -114,6 +114,10 @@ impl Conversion {
                 seen.bad = bad;
             }
         }
+        // The survey took each time as it stands, to the microsecond.
+        if !seen.open.is_empty() || seen.has_nanos || rules.zone.is_some() {
+            seen.values.clear();
+        }
         let expr = if is_date {
             source.mapped(DataType::Date, move |texts| {
                 let days = texts.iter().map(|text| Some(parse(text?)?.date().to_epoch_days()));
@@ -135,19 +139,24 @@ impl Conversion {
 }
 
 fn survey(source: &Source, rules: TimeRules) -> Result<Seen> {
-    source.survey(|text, row, seen| {
+    let look = |text: &str, row, seen: &mut Seen| {
         let time = rules.read(text)?;
         let is_midnight = time.clock.unwrap_or_default() == Default::default() && time.offset.unwrap_or(0) == 0;
         (is_midnight || rules.target != Some(ColumnType::Date)).then_some(())?;
-        match (time.evidence(), time.resolve(None)) {
+        let resolved = time.resolve(None);
+        match (time.evidence(), resolved) {
             (Some(order), _) => seen.orders[usize::from(order == DateOrder::Mdy)] = true,
             (None, None) => seen.open.push(row),
             (None, Some(_)) => {}
         }
-        seen.eras[usize::from(BUDDHIST_YEARS.contains(&time.resolve(Some(DateOrder::Dmy))?.year()))] = true;
+        let resolved = resolved.or_else(|| time.resolve(Some(DateOrder::Dmy)))?;
+        seen.eras[usize::from(BUDDHIST_YEARS.contains(&resolved.year()))] = true;
         seen.has_clock |= time.clock.is_some();
         seen.has_nanos |= time.clock.is_some_and(|clock| clock.nanosecond() % 1000 != 0);
         seen.zones[usize::from(time.offset.is_some())] = true;
-        Some(())
+        Some(resolved.and_utc().timestamp_micros())
+    };
+    source.gather(look, |micros| {
+        Some(Int64Chunked::from_iter(micros).into_datetime(TimeUnit::Microseconds, None).into_column())
     })
 }

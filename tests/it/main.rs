@@ -31,6 +31,7 @@ mod mock;
 mod objects;
 mod outputs;
 mod profile;
+mod pruning;
 mod read_back;
 mod registry;
 mod rejects;

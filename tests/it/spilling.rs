@@ -57,3 +57,17 @@ fn a_join_names_the_same_repeated_key() {
     let expected = dir.steps(&["join: { table: other, key: { k: many } }"]).stops(&["rows would multiply"]);
     assert_eq!(dir.run("run job.yaml --memory 0").stderr, expected.stderr);
 }
+
+/// An aggregate of floats makes Polars take all of the step's aggregates.
+#[test]
+fn exact_aggregates_agree_with_those_of_polars() {
+    let dir = tables();
+    let values = "rows: count(*), keyed: count(k), kinds: count(DISTINCT k), total: sum(k), mean: avg(price), \
+        least: min(k), most: max(price), opening: first(k), closing: last(word), \
+        spread: max(n) - min(n), dear: sum(CASE WHEN price > 800000 THEN price END)";
+    for by in ["k", "word", "[word, k]"] {
+        let ours = dir.steps(&[&format!("aggregate: {{ by: {by}, {values} }}")]).ok();
+        let theirs = dir.steps(&[&format!("aggregate: {{ by: {by}, {values}, s: stddev(n) }}"), "drop: s"]).ok();
+        assert!(ours.stdout == theirs.stdout, "{by}");
+    }
+}

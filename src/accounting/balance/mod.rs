@@ -62,7 +62,7 @@ impl Step for AccountBalance {
     fn reads(&self, heading: &str, sample: &str, for_workbook: bool) -> bool {
         super::sides::is_word(sample)
             || crate::value::Time::could_be(sample)
-            || self.by.iter().any(|name| crate::names::fold(name) == crate::names::fold(heading))
+            || crate::names::is_among(heading, &self.by)
             || self.stated().may_take(heading, |role| for_workbook || !role.is_for_auditing())
     }
 

@@ -33,7 +33,7 @@ impl Journal<'_> {
         let (groups, mut counts) = (self.groups(keys)?, vec![0u32; self.amounts.len()]);
         groups.iter().for_each(|&group| counts[group as usize] += 1);
         let repeated = groups.iter().map(|&group| counts[group as usize]).enumerate().filter(|(_, count)| *count > 1);
-        Ok(Finding::of_lines(repeated.map(|(row, count)| (row, count.to_string()))))
+        Ok(Finding::of_lines(repeated))
     }
 
     pub(super) fn round(&self, unit: Number) -> Finding {
@@ -46,7 +46,7 @@ impl Journal<'_> {
                 .is_some_and(|(amount, unit)| amount % unit == 0)
         };
         let rows = self.amounts.iter().enumerate().filter(|(_, amount)| **amount != 0 && is_round(**amount));
-        Finding::of_lines(rows.map(|(row, _)| (row, unit.to_string())))
+        Finding::of_lines(rows.map(|(row, _)| (row, unit)))
     }
 
     /// Flags digits rather than lines, and only if the amounts as a whole do not conform.
@@ -73,15 +73,11 @@ impl Journal<'_> {
         let shown = |(digit, found, expected): &(u8, f64, f64)| {
             format!("{digit}: {:.1}% ({:.1}%)", 100.0 * found, 100.0 * expected)
         };
-        let flags: Vec<_> = shares
-            .iter()
-            .filter(|_| deviation > BENFORD_DEVIATION)
-            .filter(is_off)
-            .map(|share| (None, shown(share)))
-            .collect();
+        let flags =
+            shares.iter().filter(|_| deviation > BENFORD_DEVIATION).filter(is_off).map(|share| (None, shown(share)));
         let listed = shares.iter().map(shown).collect::<Vec<_>>().join(", ");
         let note =
             Some(format!("first digits, with Benford's shares: {listed}; mean absolute deviation {deviation:.4}"));
-        Ok(Finding { count: flags.len(), flags, note })
+        Ok(Finding { note, ..Finding::of(flags) })
     }
 }

@@ -22,7 +22,7 @@ impl Journal<'_> {
         let days: Vec<_> =
             if days.is_empty() { vec![Weekday::Sat, Weekday::Sun] } else { days.iter().map(|Day(day)| *day).collect() };
         let flag = |(row, time): (usize, Option<NaiveDateTime>)| {
-            Some((row, time.filter(|time| days.contains(&time.weekday()))?.date().to_string()))
+            Some((row, time.filter(|time| days.contains(&time.weekday()))?.date()))
         };
         Ok(Finding::of_lines(self.times()?.into_iter().enumerate().filter_map(flag)))
     }
@@ -65,7 +65,7 @@ impl Journal<'_> {
             });
         let is_outside =
             |clock: &NaiveTime| if start <= end { !(start..end).contains(clock) } else { (end..start).contains(clock) };
-        let flag = |(row, clock): (usize, Option<NaiveTime>)| Some((row, clock.filter(is_outside)?.to_string()));
+        let flag = |(row, clock): (usize, Option<NaiveTime>)| Some((row, clock.filter(is_outside)?));
         Ok(Finding::of_lines(self.clocks()?.into_iter().enumerate().filter_map(flag)))
     }
 
@@ -75,7 +75,7 @@ impl Journal<'_> {
         let mut counts = vec![0usize; groups.iter().flatten().max().map_or(0, |&last| last as usize + 1)];
         groups.iter().flatten().for_each(|&group| counts[group as usize] += 1);
         let flag = |(row, group): (usize, &Option<u32>)| {
-            Some((row, Some(counts[(*group)? as usize]).filter(|&count| count <= most.into())?.to_string()))
+            Some((row, Some(counts[(*group)? as usize]).filter(|&count| count <= most.into())?))
         };
         Ok(Finding::of_lines(groups.iter().enumerate().filter_map(flag)))
     }

@@ -4,10 +4,14 @@ mod amounts;
 mod entries;
 mod vouchers;
 
+use std::fmt::Display;
+use std::hash::Hash;
 use std::str::FromStr;
 
 use chrono::{NaiveTime, Weekday};
+use indexmap::IndexSet;
 use polars::prelude::*;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -106,15 +110,22 @@ crate::format::try_from_string!(Day, Hours);
 pub(super) struct Finding {
     /// Of vouchers, gaps or digits for the tests of those, and else of lines.
     pub count: usize,
-    /// Each flagged line, if there is one, with what fills the test's sentence.
-    flags: Vec<(Option<IdxSize>, String)>,
+    /// Each flagged line, if there is one, with the number of its detail.
+    flags: Vec<(Option<IdxSize>, IdxSize)>,
+    /// What fills the test's sentence.
+    details: Vec<String>,
     note: Option<String>,
 }
 
 impl Finding {
-    fn of_lines(flags: impl Iterator<Item = (usize, String)>) -> Self {
-        let flags: Vec<_> = flags.map(|(row, detail)| (Some(row as IdxSize), detail)).collect();
-        Self { count: flags.len(), flags, note: None }
+    fn of_lines(flags: impl Iterator<Item = (usize, impl Hash + Eq + Display)>) -> Self {
+        Self::of(flags.map(|(row, detail)| (Some(row as IdxSize), detail)))
+    }
+
+    fn of(flags: impl Iterator<Item = (Option<IdxSize>, impl Hash + Eq + Display)>) -> Self {
+        let mut details = IndexSet::with_hasher(foldhash::fast::RandomState::default());
+        let flags: Vec<_> = flags.map(|(row, detail)| (row, details.insert_full(detail).0 as IdxSize)).collect();
+        Self { count: flags.len(), flags, details: details.iter().map(ToString::to_string).collect(), note: None }
     }
 }
 
@@ -179,8 +190,10 @@ impl<'a> Journal<'a> {
     }
 
     pub fn run(&self, options: &JournalTests) -> Vec<Outcome> {
-        let vouchers = std::cell::OnceCell::new();
-        let vouchers = || vouchers.get_or_init(|| self.vouchers()).as_ref().map_err(Error::clone);
+        let is_wanted = |test: &Test| options.tests.is_empty() || options.tests.contains(test);
+        let vouchers =
+            if [Test::Unbalanced, Test::Gap].iter().any(is_wanted) { self.vouchers() } else { Ok(Default::default()) };
+        let vouchers = || vouchers.as_ref().map_err(Error::clone);
         let run = |test: Test| match test {
             Test::Unbalanced => Ok(self.unbalanced(vouchers()?)),
             Test::Gap => self.gaps(vouchers()?),
@@ -193,8 +206,8 @@ impl<'a> Journal<'a> {
             Test::RareAccount => self.rare(Account, options.rare_accounts.unwrap_or(3)),
             Test::Benford => self.benford(),
         };
-        let wanted = Test::ALL.into_iter().filter(|(test, _)| options.tests.is_empty() || options.tests.contains(test));
-        wanted.map(|(test, name)| (name, run(test))).collect()
+        let wanted: Vec<_> = Test::ALL.into_iter().filter(|(test, _)| is_wanted(test)).collect();
+        wanted.into_par_iter().map(|(test, name)| (name, run(test))).collect()
     }
 
     fn need(&self, role: super::roles::Role) -> Result<&str> {
@@ -217,18 +230,18 @@ impl<'a> Journal<'a> {
     /// At most `most` lines of each test. With a language, the tests are named in it.
     pub fn table(&self, outcomes: &[Outcome], most: usize, language: Option<Language>) -> Result<Table> {
         let findings = outcomes.iter().filter_map(|(name, outcome)| Some((*name, outcome.as_ref().ok()?)));
-        let flags: Vec<_> = findings
-            .flat_map(|(name, finding)| finding.flags.iter().take(most).map(move |flag| (name, flag)))
-            .collect();
-        let tests = flags.iter().map(|(name, _)| language.map_or(*name, |language| words::of(language, name)));
-        let sentence = |(name, (_, detail)): &(&str, &(_, String))| {
-            words::detail(language.unwrap_or(Language::En), name).replace("{}", detail)
-        };
-        let mut frame = self.frame.take(&flags.iter().map(|(_, (row, _))| *row).collect())?;
-        frame.with_column(StringChunked::from_iter_values("\0test".into(), tests).into_column())?;
-        frame.with_column(
-            StringChunked::from_iter_values("\0detail".into(), flags.iter().map(sentence)).into_column(),
-        )?;
+        let (mut rows, mut numbers, mut tests, mut sentences) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (name, finding) in findings {
+            for (row, detail) in finding.flags.iter().take(most) {
+                rows.push(*row);
+                numbers.push(detail + sentences.len() as IdxSize);
+            }
+            let sentence = words::detail(language.unwrap_or(Language::En), name);
+            sentences.extend(finding.details.iter().map(|detail| sentence.replace("{}", detail)));
+            tests.resize(sentences.len(), language.map_or(name, |language| words::of(language, name)));
+        }
+        let remarks = df!("\0test" => tests, "\0detail" => sentences)?.take(&IdxCa::from_vec("".into(), numbers))?;
+        let frame = self.frame.take(&rows.into_iter().collect())?.hstack(remarks.columns())?;
 
         let (ledger, lines) = (self.ledger, &self.ledger.lines);
         let text = |role, heading: &str| ledger.sure(role).map(|name| lines.as_written(name).alias(heading));

@@ -1,15 +1,15 @@
 //! The tests of whole vouchers: that each balances, and that no number is missing.
 
-use hashbrown::HashMap;
 use polars::prelude::*;
 
 use super::{Finding, Journal};
 use crate::accounting::periods::PERIOD;
 use crate::accounting::roles::Role::{Company, Voucher, VoucherType};
-use crate::table::column;
+use crate::table::{column, in_turn, refined};
 use crate::{Result, Table};
 
 /// The voucher of each line.
+#[derive(Default)]
 pub struct Vouchers {
     /// The lines without a number count as one.
     pub of: Vec<u32>,
@@ -22,23 +22,6 @@ pub struct Vouchers {
 
 /// A voucher's series with its prefix and suffix, its number, that as written, and its first line.
 type Numbered<'a> = ((u32, [&'a str; 2]), u64, &'a str, usize);
-
-/// Numbers the distinct pairs, in order of appearance. `ours` must be numbered so too.
-fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
-    // Most of our groups meet only one of theirs, and need no hashing.
-    let (mut firsts, mut others) = (Vec::<(u32, u32)>::new(), HashMap::new());
-    let number = |(&ours, &theirs): (&u32, &u32)| {
-        let next = (firsts.len() + others.len()) as u32;
-        if ours as usize == firsts.len() {
-            firsts.push((theirs, next));
-        }
-        match firsts[ours as usize] {
-            (first, number) if first == theirs => number,
-            _ => *others.entry((ours, theirs)).or_insert(next),
-        }
-    };
-    ours.iter().zip(theirs).map(number).collect()
-}
 
 /// A voucher's number, with what stands before and after it. In `17/2024` it is 17.
 fn parts(text: &str) -> [&str; 3] {
@@ -71,7 +54,7 @@ impl Journal<'_> {
             Some((number, others)) => (number.as_str(), others),
             None => (self.need(Voucher)?, &[][..]),
         };
-        let numbers = Table::written(&self.frame, number)?.rechunk().into_owned();
+        let numbers = Table::written(&self.frame, number)?;
         let mut series = self.groups(lines.keys(others)?)?;
         let mut of = refined(&self.groups(vec![lines.key(number)?])?, &series);
         let of_role = |role| ledger.sure(role).map(column);
@@ -82,10 +65,10 @@ impl Journal<'_> {
             (sums.len(), sums.iter().filter(|sum| **sum != 0).count())
         };
         let (mut all, mut unbalanced) = counts(&of);
-        for part in parts.into_iter().flatten().filter(|_| others.is_empty()) {
-            let part = self.groups(vec![part])?;
+        let parts: Vec<_> = parts.into_iter().flatten().filter(|_| others.is_empty()).collect();
+        for part in in_turn(parts.into_iter(), |part| self.groups(vec![part]))? {
             let finer = refined(&of, &part);
-            let (now_all, now_unbalanced) = counts(&finer);
+            let (now_all, now_unbalanced) = if finer == of { continue } else { counts(&finer) };
             if now_all > all && 2 * now_unbalanced.saturating_sub(unbalanced) <= now_all - all {
                 (series, of, all, unbalanced) = (refined(&series, &part), finer, now_all, now_unbalanced);
             }
@@ -101,11 +84,7 @@ impl Journal<'_> {
         let count = flagged().map(|(row, _)| vouchers.of[row]).collect::<hashbrown::HashSet<_>>().len();
         let note =
             Some(format!("{count} of {} vouchers do not balance", vouchers.of.iter().max().map_or(0, |last| last + 1)));
-        Finding {
-            count,
-            note,
-            ..Finding::of_lines(flagged().map(|(row, sum)| (row, self.ledger.number(sum).to_string())))
-        }
+        Finding { count, note, ..Finding::of_lines(flagged().map(|(row, sum)| (row, self.ledger.number(sum)))) }
     }
 
     /// Flags the first line after each gap. Numbers with another prefix or suffix are another series.

@@ -114,41 +114,35 @@ impl Function {
                     .positions()
                     .map(|(at, group)| at.checked_add_signed(rows).filter(|at| group.contains(at))),
             ),
-            Self::First => picked(&mut frames()?.into_iter().map(|mut frame| frame.next())),
-            Self::Last => picked(&mut frames()?.into_iter().map(|mut frame| frame.next_back())),
+            Self::First => picked(&mut frames()?.map(|mut frame| frame.next())),
+            Self::Last => picked(&mut frames()?.map(|mut frame| frame.next_back())),
             Self::Count => {
                 let present = values.is_not_null().rechunk().into_owned();
                 let counts = sliding::fold(
-                    &frames()?,
+                    frames()?,
                     |at| Some(usize::from(present.downcast_as_array().value(at))),
                     |a, b| a + b,
                 );
-                numbers(&mut counts.into_iter().map(Option::unwrap_or_default))
+                numbers(&mut counts.map(Option::unwrap_or_default))
             }
             Self::Min | Self::Max => {
                 let (ranks, choose) = (ranks()?, if self == Self::Min { std::cmp::min } else { std::cmp::max });
-                picked(
-                    &mut sliding::fold(&frames()?, |at| Some((ranks[at]?, at)), choose)
-                        .into_iter()
-                        .map(|best| Some(best?.1)),
-                )
+                picked(&mut sliding::fold(frames()?, |at| Some((ranks[at]?, at)), choose).map(|best| Some(best?.1)))
             }
             Self::Middle(side) => {
                 let ranks = ranks()?;
-                picked(
-                    &mut sliding::middles(&frames()?, |at| ranks[at]).into_iter().map(|middles| Some(middles?[side])),
-                )
+                picked(&mut sliding::middles(frames()?, |at| ranks[at]).into_iter().map(|middles| Some(middles?[side])))
             }
-            Self::Sum => sums(values, &frames()?),
+            Self::Sum => sums(values, frames()?),
             Self::Spread { is_sample, is_root } => {
                 let floats: Vec<_> = values.cast(&DataType::Float64)?.f64()?.iter().collect();
-                let moments = sliding::fold(&frames()?, |at| Some([1.0, floats[at]?, 0.0]), pooled);
+                let moments = sliding::fold(frames()?, |at| Some([1.0, floats[at]?, 0.0]), pooled);
                 let spread = |moments: Option<[f64; 3]>| {
                     let [count, _, squares] = moments.filter(|[count, ..]| *count > f64::from(is_sample))?;
                     let variance = squares / (count - f64::from(is_sample));
                     Some(if is_root { variance.sqrt() } else { variance })
                 };
-                Ok(moments.into_iter().map(spread).collect::<Float64Chunked>().into_column())
+                Ok(moments.map(spread).collect::<Float64Chunked>().into_column())
             }
         }
     }
@@ -160,13 +154,10 @@ fn pooled([ours, our_mean, our_squares]: [f64; 3], [theirs, their_mean, their_sq
     [count, our_mean + gap * theirs / count, our_squares + their_squares + gap * gap * ours * theirs / count]
 }
 
-fn sums(values: &Column, frames: &[std::ops::Range<usize>]) -> Result<Column> {
+fn sums(values: &Column, frames: impl Iterator<Item = std::ops::Range<usize>>) -> Result<Column> {
     if scale_of(values.dtype()).is_none() {
         let floats: Vec<_> = values.cast(&DataType::Float64)?.f64()?.iter().collect();
-        return Ok(sliding::fold(frames, |at| floats[at], |a, b| a + b)
-            .into_iter()
-            .collect::<Float64Chunked>()
-            .into_column());
+        return Ok(sliding::fold(frames, |at| floats[at], |a, b| a + b).collect::<Float64Chunked>().into_column());
     }
     let ((digits, scale), has_overflowed) = (exact::digits(values)?, std::cell::Cell::new(false));
     let (digits, too_long) =
@@ -176,7 +167,7 @@ fn sums(values: &Column, frames: &[std::ops::Range<usize>]) -> Result<Column> {
         has_overflowed.set(has_overflowed.get() || sum.is_none());
         sum.unwrap_or(0)
     };
-    let sums: Int128Chunked = sliding::fold(frames, |at| digits.downcast_as_array().get(at), add).into_iter().collect();
+    let sums: Int128Chunked = sliding::fold(frames, |at| digits.downcast_as_array().get(at), add).collect();
     match values.dtype() {
         _ if has_overflowed.get() => Err(too_long()),
         DataType::Decimal(..) => Ok(sums.into_decimal_unchecked(MAX_DIGITS, scale).into_column()),

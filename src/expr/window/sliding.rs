@@ -7,14 +7,14 @@ use std::ops::Range;
 /// Combines each frame's items, without ever taking one out again: a huge float leaves no trace.
 /// `None` is an item to skip, and the result of a frame with no other.
 pub fn fold<T: Copy>(
-    frames: &[Range<usize>],
+    frames: impl Iterator<Item = Range<usize>>,
     item: impl Fn(usize) -> Option<T>,
     combine: impl Fn(T, T) -> T,
-) -> Vec<Option<T>> {
-    let both = |a: Option<T>, b: Option<T>| a.zip(b).map(|(a, b)| combine(a, b)).or(a).or(b);
+) -> impl Iterator<Item = Option<T>> {
+    let both = move |a: Option<T>, b: Option<T>| a.zip(b).map(|(a, b)| combine(a, b)).or(a).or(b);
     // `suffixes` has the result from each position up to `middle`, the nearest first. `rest` is that from there to `end`.
     let (mut suffixes, mut rest, mut middle, mut end) = (Vec::new(), None, 0, 0);
-    let result = |frame: &Range<usize>| {
+    let result = move |frame: Range<usize>| {
         if frame.start > middle {
             suffixes.clear();
             frame.clone().rev().for_each(|at| suffixes.push(both(item(at), suffixes.last().copied().flatten())));
@@ -24,13 +24,16 @@ pub fn fold<T: Copy>(
         end = end.max(frame.end);
         both((middle - frame.start).checked_sub(1).and_then(|at| suffixes[at]), rest)
     };
-    frames.iter().map(result).collect()
+    frames.map(result)
 }
 
 /// For each frame, the positions of its two middle items, which are one if their count is odd.
-pub fn middles(frames: &[Range<usize>], rank: impl Fn(usize) -> Option<u32>) -> Vec<Option<[usize; 2]>> {
+pub fn middles(
+    frames: impl Iterator<Item = Range<usize>>,
+    rank: impl Fn(usize) -> Option<u32>,
+) -> Vec<Option<[usize; 2]>> {
     let (mut lower, mut upper, mut held) = (BTreeSet::new(), BTreeSet::new(), 0..0);
-    let result = |frame: &Range<usize>| {
+    let result = |frame: Range<usize>| {
         let item = |at: usize| Some((rank(at)?, at));
         for item in (held.start..frame.start.min(held.end)).filter_map(item) {
             _ = lower.remove(&Reverse(item)) || upper.remove(&item);
@@ -39,7 +42,7 @@ pub fn middles(frames: &[Range<usize>], rank: impl Fn(usize) -> Option<u32>) -> 
             upper.insert(item);
             lower.extend(upper.pop_first().map(Reverse));
         }
-        held = frame.clone();
+        held = frame;
         while lower.len() > upper.len() + 1 {
             upper.extend(lower.pop_first().map(|Reverse(item)| item));
         }
@@ -49,7 +52,7 @@ pub fn middles(frames: &[Range<usize>], rank: impl Fn(usize) -> Option<u32>) -> 
         let Reverse((_, low)) = *lower.first()?;
         Some([low, upper.first().filter(|_| upper.len() == lower.len()).map_or(low, |(_, high)| *high)])
     };
-    frames.iter().map(result).collect()
+    frames.map(result).collect()
 }
 
 #[cfg(test)]
@@ -68,7 +71,10 @@ mod tests {
                 start..end
             };
             let frames: Vec<_> = (0..50).map(|_| next()).collect();
-            let (sums, middles) = (fold(&frames, |at| items[at], |a, b| a + b), middles(&frames, |at| items[at]));
+            let (sums, middles) = (
+                fold(frames.iter().cloned(), |at| items[at], |a, b| a + b),
+                middles(frames.iter().cloned(), |at| items[at]),
+            );
             for ((frame, sum), middle) in frames.iter().zip(sums).zip(middles) {
                 let mut sorted: Vec<_> = items[frame.clone()].iter().flatten().copied().collect();
                 sorted.sort();

@@ -7,6 +7,7 @@ mod mongodb;
 mod mysql;
 mod options;
 mod postgres;
+mod slot;
 mod sql;
 mod sqlite;
 

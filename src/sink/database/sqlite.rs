@@ -6,7 +6,8 @@ use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 
 use super::Load;
-use super::fit::{Field, Fitted, Slot};
+use super::fit::{Field, Fitted};
+use super::slot::Slot;
 use super::sql::{self, Reference, Shape, grouped, index_name};
 use crate::database::sqlite::{kind, open};
 use crate::database::{Cell, DatabaseUrl, Kind, Server, each_row};

@@ -6,6 +6,7 @@ mod xlsx;
 
 use std::fs::File;
 use std::io::BufReader;
+use std::sync::{Mutex, PoisonError};
 
 use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Sheets};
 use glob::{MatchOptions, Pattern};
@@ -14,7 +15,7 @@ use self::sheet::Sheet;
 use super::grid::scan::{Pass, Scanned};
 use super::input::Input;
 use crate::names::{as_strs, fold, listed, quoted};
-use crate::table::Origin;
+use crate::table::{Origin, in_turn};
 use crate::{Error, Result};
 
 /// A cell's row and column, from 0.
@@ -29,7 +30,23 @@ pub(super) fn scan(file: &Input, pass: Pass) -> Result<Vec<Scanned>> {
         Some(sheet) => (vec![sheet.to_owned()], Vec::new()),
         None => workbook.choose(pass.read.sheet.as_deref())?,
     };
-    let mut sheets = names.iter().map(|name| workbook.scan(name, pass)).collect::<Result<Vec<_>>>()?;
+    let mut sheets = match (&workbook.sheets, &names[..]) {
+        // The other formats are read whole when they are opened.
+        (Sheets::Xlsx(_), [_, _, ..]) => {
+            let idle = Mutex::new(vec![workbook]);
+            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            in_turn(names.iter(), |name| {
+                let open = idle().pop();
+                let mut workbook = open.map_or_else(|| Workbook::open(file), Ok)?;
+                workbook.scan(name, pass).inspect(|_| idle().push(workbook))
+            })?
+        }
+        // A core that has no other file to read looks for merged cells meanwhile.
+        (Sheets::Xlsx(_), [name]) if pass.share >= 1.0 && rayon::current_num_threads() > 1 => {
+            vec![rayon::join(|| workbook.scan(name, pass), || has_merges(file)).0?]
+        }
+        _ => names.iter().map(|name| workbook.scan(name, pass)).collect::<Result<_>>()?,
+    };
     sheets[0].notes.extend(notes);
     pass.context.advance(pass.share);
     Ok(sheets)
@@ -45,6 +62,10 @@ struct Workbook<'a> {
     file: &'a Input,
     sheets: Sheets<BufReader<File>>,
     formulas: xlsx::Formulas,
+}
+
+fn has_merges(file: &Input) -> bool {
+    file.mentions("sheet", "mergeCell")
 }
 
 fn unreadable(file: &Input, cause: impl std::fmt::Display) -> Error {
@@ -107,6 +128,7 @@ impl<'a> Workbook<'a> {
 
     /// Merged cells are listed after all others, and matter only where the table has gaps.
     fn scan(&mut self, name: &str, pass: Pass) -> Result<Scanned> {
+        self.formulas = Default::default();
         let origin = Origin { sheet: Some(name.to_owned()), ..Origin::new(&self.file.name, "row") };
         let read = |workbook: &mut Self, merges: Vec<Dimensions>| {
             let mut sheet = Sheet::new(pass, origin.clone(), merges);
@@ -132,7 +154,7 @@ impl<'a> Workbook<'a> {
     fn merges(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         let file = self.file;
         match &mut self.sheets {
-            Sheets::Xlsx(book) if file.mentions("sheet", "mergeCell") => {
+            Sheets::Xlsx(book) if has_merges(file) => {
                 book.merge_cells_by_sheet_name(name).map_err(|cause| unreadable(file, cause))
             }
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(|cause| unreadable(file, cause)),

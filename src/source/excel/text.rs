@@ -6,7 +6,7 @@ use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
 
 use crate::Mark;
 use crate::source::grid::Marks;
-use crate::value::Number;
+use crate::value::{Number, write_date};
 
 /// A number with more places is the dust of a formula, and would leave its column no whole digits.
 const MAX_PLACES: u8 = 22;
@@ -60,11 +60,7 @@ fn write_time(time: &ExcelDateTime, text: &mut String) {
     let mut clock = millis;
     if time.is_datetime() && time.as_f64() >= 1.0 {
         let (year, month, day, ..) = ExcelDateTime::to_ymd_hms_milli(time);
-        let digits = [year / 1000, year / 100, year / 10, year].map(|part| (part % 10) as u8);
-        let [y1, y2, y3, y4, m1, m2, d1, d2] =
-            [digits[0], digits[1], digits[2], digits[3], month / 10, month % 10, day / 10, day % 10]
-                .map(|digit| char::from(b'0' + digit));
-        text.extend([y1, y2, y3, y4, '-', m1, m2, '-', d1, d2]);
+        write_date(year.into(), month.into(), day.into(), text);
         clock = millis % 86_400_000;
         if clock == 0 {
             return;

@@ -12,7 +12,7 @@ use crate::source::input::Input;
 /// Excel's own date formats for Thai, which calamine takes for numbers.
 const THAI_DATE_FORMATS: std::ops::RangeInclusive<u32> = 71..=81;
 
-/// The results that a workbook's formulas have had.
+/// The results that a sheet's formulas have had.
 #[derive(Default)]
 pub struct Formulas {
     has_zeros: bool,

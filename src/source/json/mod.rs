@@ -301,7 +301,7 @@ fn typed(mut table: Table, columns: &IndexMap<PlSmallStr, Kinds>, read: &Read) -
                 if conversion.bad.rows.is_empty()
                     && (target != ColumnType::Float || !table.survey_of(name, survives)?.contains(&false))
                 {
-                    converted.push(conversion.expr);
+                    converted.push(conversion.column());
                     break;
                 }
             }

@@ -7,7 +7,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use self::api::Api;
-use super::fit::{Field, Fitted, Slot};
+use super::fit::{Field, Fitted};
+use super::slot::Slot;
 use super::{Changes, Destination, Load, Mode, View};
 use crate::database::{DatabaseUrl, Kind, Server};
 use crate::names::quoted;

@@ -10,7 +10,8 @@ use mysql::{Conn, Row};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Load;
-use super::fit::{Field, Fitted, Slot};
+use super::fit::{Field, Fitted};
+use super::slot::Slot;
 use super::sql::{self, LOCK_SECONDS, Reference, Shape, grouped, index_name};
 use crate::database::mysql::{SESSION, connect, said};
 use crate::database::{Cell, DatabaseUrl, Kind, Server};

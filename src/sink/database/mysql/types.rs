@@ -2,7 +2,7 @@
 
 use crate::database::{Kind, type_sizes};
 use crate::sink::database::Load;
-use crate::sink::database::fit::Slot;
+use crate::sink::database::slot::Slot;
 use crate::value::MAX_DIGITS;
 use crate::{Result, Table};
 

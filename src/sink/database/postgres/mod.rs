@@ -9,8 +9,9 @@ use postgres::types::{Kind as Category, ToSql, Type};
 use postgres::{Client, SimpleQueryMessage};
 
 use super::Load;
-use super::fit::{Field, Fitted, Slot};
+use super::fit::{Field, Fitted};
 use super::load::NESTED;
+use super::slot::Slot;
 use super::sql::{self, LOCK_SECONDS, Reference, Shape, grouped};
 use crate::database::postgres::{connect, said};
 use crate::database::{DatabaseUrl, Kind, Server, type_sizes};

@@ -6,7 +6,8 @@ mod references;
 pub(super) use references::Reference;
 
 use self::plan::Plan;
-use super::fit::{Field, Fitted, Slot};
+use super::fit::{Field, Fitted};
+use super::slot::Slot;
 use super::{Destination, Load, Mode, RUNS};
 use crate::database::{Kind, Server};
 use crate::names::quoted;

@@ -3,7 +3,8 @@
 use super::{Reference, Session, Shape};
 use crate::database::{Kind, Server};
 use crate::names::{as_strs, listed, quoted};
-use crate::sink::database::fit::{Field, Fitted, Slot};
+use crate::sink::database::fit::{Field, Fitted};
+use crate::sink::database::slot::Slot;
 use crate::sink::database::{Load, Mode};
 use crate::{Error, Result};
 

@@ -1,0 +1,299 @@
+//! Numbers the distinct rows of some columns, and finds other rows among them.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use hashbrown::{HashMap, HashTable};
+use polars::chunked_array::ops::row_encode::_get_rows_encoded_unordered;
+use polars::prelude::*;
+use polars_arrow::array::{BinaryArray, Utf8ViewArray};
+use rayon::prelude::*;
+
+use super::in_turn;
+use crate::Result;
+
+/// A hash table of this many rows stays in the cache.
+const PIECE_ROWS: usize = 1 << 15;
+const MAX_SHARDS: usize = 256;
+
+/// Integers get a slot for each value of their range, if that has at most this many for each row.
+const SLOTS_PER_ROW: u64 = 4;
+
+const ABSENT: u32 = u32::MAX;
+
+/// The distinct rows of some keys, numbered from 0 in order of appearance. Null is a value like any other.
+pub struct Groups {
+    /// By row.
+    pub numbers: Vec<u32>,
+    /// The first row of each group.
+    pub firsts: Vec<IdxSize>,
+    index: Index,
+}
+
+enum Index {
+    /// The group of each integer from the least on, and last that of null.
+    Slots {
+        least: i64,
+        groups: Vec<u32>,
+    },
+    Hashed(Hashed),
+}
+
+pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
+    Ok(if keys.width() == 0 { vec![0; keys.height()] } else { Groups::of(keys)?.numbers })
+}
+
+impl Groups {
+    /// Takes one or more columns.
+    pub fn of(keys: &DataFrame) -> Result<Self> {
+        let (rows, mut firsts) = (keys.height(), Vec::new());
+        if let Some(integers) = lone_integers(keys)
+            && let Some((least, most)) = integers.min_max()
+            && most.abs_diff(least) < SLOTS_PER_ROW * rows as u64
+        {
+            let (null, mut numbers) = (most.abs_diff(least) as usize + 1, Vec::with_capacity(rows));
+            let mut groups = vec![ABSENT; null + 1];
+            for integer in integers.downcast_iter().flatten() {
+                let group = &mut groups[integer.map_or(null, |integer| integer.abs_diff(least) as usize)];
+                if *group == ABSENT {
+                    *group = firsts.len() as u32;
+                    firsts.push(numbers.len() as IdxSize);
+                }
+                numbers.push(*group);
+            }
+            return Ok(Self { numbers, firsts, index: Index::Slots { least, groups } });
+        }
+        let (hashed, mut numbers) = Hashed::of(keys)?;
+        for row in 0..rows {
+            numbers[row] = match numbers[row] as usize {
+                earlier if earlier < row => numbers[earlier],
+                _ => {
+                    firsts.push(row as IdxSize);
+                    firsts.len() as u32 - 1
+                }
+            };
+        }
+        Ok(Self { numbers, firsts, index: Index::Hashed(hashed) })
+    }
+
+    /// For each row of other keys, of the same types, the group that it equals. A row with a null equals none.
+    pub fn find(&self, keys: &DataFrame) -> Result<Vec<Option<u32>>> {
+        let mut found: Vec<_> = match &self.index {
+            Index::Slots { least, groups } => {
+                let (integers, groups) = (lone_integers(keys).unwrap_or_default(), &groups[..groups.len() - 1]);
+                let group = |integer: &i64| groups.get(usize::try_from(integer.checked_sub(*least)?).ok()?).copied();
+                let integers = integers.downcast_iter().flat_map(|array| array.values().iter());
+                integers.map(|integer| group(integer).filter(|group| *group != ABSENT)).collect()
+            }
+            Index::Hashed(hashed) => {
+                let rows = Rows::of(keys)?;
+                (0..keys.height()).map(|row| Some(self.numbers[hashed.find(rows.get(row))? as usize])).collect()
+            }
+        };
+        blank_nulls(keys, &mut found);
+        Ok(found)
+    }
+
+    pub fn has_repeats(&self) -> bool {
+        self.firsts.len() < self.numbers.len()
+    }
+
+    /// The last row of each group.
+    pub fn lasts(&self) -> Vec<IdxSize> {
+        let mut lasts = self.firsts.clone();
+        self.numbers.iter().zip(0..).for_each(|(&group, row)| lasts[group as usize] = row);
+        lasts
+    }
+}
+
+/// Takes away the group of each row that has a null key.
+pub fn blank_nulls(keys: &DataFrame, groups: &mut [Option<u32>]) {
+    for key in keys.columns().iter().filter(|key| key.has_nulls()) {
+        crate::reject::rows_where(&key.is_null(), true).for_each(|row| groups[row] = None);
+    }
+}
+
+/// All rows, group after group and within each as `order` has them, and the positions that each group takes.
+pub fn members(numbers: &[u32], order: impl Iterator<Item = IdxSize>) -> (Vec<IdxSize>, Vec<Range<usize>>) {
+    let mut ends = vec![0u32; numbers.iter().max().map_or(0, |&last| last as usize + 1)];
+    numbers.iter().for_each(|&number| ends[number as usize] += 1);
+    let (mut rows, mut start) = (vec![0; numbers.len()], 0);
+    let place = |end: &mut u32| {
+        let size = std::mem::replace(end, start);
+        start += size;
+        *end as usize..start as usize
+    };
+    let groups = ends.iter_mut().map(place).collect();
+    for row in order {
+        let end = &mut ends[numbers[row as usize] as usize];
+        rows[*end as usize] = row;
+        *end += 1;
+    }
+    (rows, groups)
+}
+
+/// Numbers the distinct pairs, in order of appearance. `ours` must be numbered so too.
+pub fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
+    // Most of our groups meet only one of theirs, and need no hashing.
+    let (mut firsts, mut others) = (Vec::<(u32, u32)>::new(), HashMap::new());
+    let number = |(&ours, &theirs): (&u32, &u32)| {
+        let next = (firsts.len() + others.len()) as u32;
+        if ours as usize == firsts.len() {
+            firsts.push((theirs, next));
+        }
+        match firsts[ours as usize] {
+            (first, number) if first == theirs => number,
+            _ => *others.entry((ours, theirs)).or_insert(next),
+        }
+    };
+    ours.iter().zip(theirs).map(number).collect()
+}
+
+/// The first row of each number, given numbers in order of appearance.
+pub fn first_rows(numbers: &[u32]) -> Vec<IdxSize> {
+    let mut firsts = Vec::new();
+    for (row, &number) in (0..).zip(numbers) {
+        if number as usize == firsts.len() {
+            firsts.push(row);
+        }
+    }
+    firsts
+}
+
+fn lone_integers(keys: &DataFrame) -> Option<Int64Chunked> {
+    let [key] = keys.columns() else { return None };
+    let fits = key.dtype().is_temporal() || super::common_type(key.dtype(), &DataType::Int64) == DataType::Int64;
+    fits.then(|| key.to_physical_repr().cast(&DataType::Int64).ok()?.i64().ok().cloned())?
+}
+
+/// Rows as bytes that are equal if the rows are.
+enum Rows {
+    Texts(Utf8ViewArray),
+    Encoded(BinaryArray<i64>),
+}
+
+impl Rows {
+    fn of(keys: &DataFrame) -> Result<Self> {
+        if let [key] = keys.columns()
+            && let Some(texts) = key.try_str()
+        {
+            return Ok(Self::Texts(texts.rechunk().downcast_as_array().clone()));
+        }
+        Ok(Self::Encoded(_get_rows_encoded_unordered(keys.columns())?.into_array()))
+    }
+
+    #[inline(always)]
+    fn get(&self, row: usize) -> &[u8] {
+        match self {
+            // No text has this byte.
+            Self::Texts(texts) => texts.get(row).map_or(&[0xff], str::as_bytes),
+            Self::Encoded(rows) => rows.value(row),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    hash: u32,
+    row: u32,
+}
+
+/// The first rows of the groups, shared out by their hashes so that each table is small.
+struct Hashed {
+    hasher: foldhash::quality::RandomState,
+    pieces: Vec<Rows>,
+    shards: Vec<HashTable<Entry>>,
+}
+
+impl Hashed {
+    /// Also gives for each row an earlier one that equals it, or else itself.
+    fn of(keys: &DataFrame) -> Result<(Self, Vec<u32>)> {
+        let (hasher, mut earlier) = (foldhash::quality::RandomState::default(), vec![0; keys.height()]);
+        let count = keys.height().div_ceil(PIECE_ROWS).clamp(1, MAX_SHARDS);
+        let sift = |(nth, earlier): (usize, &mut [u32])| {
+            let start = nth * PIECE_ROWS;
+            let rows = Rows::of(&keys.slice(start as i64, earlier.len()))?;
+            let (mut table, mut news) = (HashTable::with_capacity(earlier.len()), vec![Vec::new(); count]);
+            for (earlier, row) in earlier.iter_mut().zip(start as u32..) {
+                let bytes = rows.get(row as usize - start);
+                let entry = Entry { hash: hasher.hash_one(bytes) as u32, row };
+                *earlier = first_like(&mut table, entry, |other| rows.get(other as usize - start) == bytes);
+                if *earlier == row {
+                    news[shard_of(entry.hash, count)].push(entry);
+                }
+            }
+            Ok((rows, news))
+        };
+        let (pieces, news): (_, Vec<_>) =
+            in_turn(earlier.chunks_mut(PIECE_ROWS).enumerate(), sift)?.into_iter().unzip();
+        let mut hashed = Self { hasher, pieces, shards: Vec::new() };
+        let earlier: Vec<_> = earlier.into_iter().map(AtomicU32::new).collect();
+        let shard = |nth: usize| {
+            let mut table = HashTable::with_capacity(news.iter().map(|news| news[nth].len()).sum());
+            for &entry in news.iter().flat_map(|news| &news[nth]) {
+                let first = first_like(&mut table, entry, |other| hashed.row(other) == hashed.row(entry.row));
+                if first != entry.row {
+                    earlier[entry.row as usize].store(first, Relaxed);
+                }
+            }
+            table.shrink_to_fit(|entry| spread(entry.hash));
+            table
+        };
+        hashed.shards = (0..count).into_par_iter().map(shard).collect();
+        Ok((hashed, earlier.into_iter().map(AtomicU32::into_inner).collect()))
+    }
+
+    #[inline(always)]
+    fn row(&self, row: u32) -> &[u8] {
+        self.pieces[row as usize / PIECE_ROWS].get(row as usize % PIECE_ROWS)
+    }
+
+    fn find(&self, bytes: &[u8]) -> Option<u32> {
+        let hash = self.hasher.hash_one(bytes) as u32;
+        let is_it = |entry: &Entry| entry.hash == hash && self.row(entry.row) == bytes;
+        Some(self.shards[shard_of(hash, self.shards.len())].find(spread(hash), is_it)?.row)
+    }
+}
+
+/// The row in the table that equals the entry's. If there is none, the entry goes in.
+#[inline(always)]
+fn first_like(table: &mut HashTable<Entry>, entry: Entry, equals: impl Fn(u32) -> bool) -> u32 {
+    let is_it = |other: &Entry| other.hash == entry.hash && equals(other.row);
+    table.entry(spread(entry.hash), is_it, |other| spread(other.hash)).or_insert(entry).get().row
+}
+
+fn shard_of(hash: u32, count: usize) -> usize {
+    ((u64::from(hash) * count as u64) >> 32) as usize
+}
+
+/// The table looks at the highest bits too.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_key_is_numbered_and_found_as_a_plain_map_has_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut draw = |rows: usize, values: i64| -> Vec<_> {
+            (0..rows).map(|_| Some(random.i64(-values..values)).filter(|value| value % 50 != 0)).collect()
+        };
+        let (ours, theirs) = (draw(3 * PIECE_ROWS + 5, 20_000), draw(5000, 25_000));
+        let mut known = indexmap::IndexSet::new();
+        let numbers: Vec<_> = ours.iter().map(|value| known.insert_full(*value).0 as u32).collect();
+        let found: Vec<_> = theirs.iter().map(|value| Some(known.get_index_of(&Some((*value)?))? as u32)).collect();
+        let x = || col("x");
+        let text = x().cast(DataType::String);
+        for keys in [vec![x()], vec![x() * lit(1i64 << 40)], vec![text.clone()], vec![x() % lit(7), text.alias("y")]] {
+            let frame = |values: &[Option<i64>]| df!("x" => values).unwrap().lazy().select(&keys).collect().unwrap();
+            let groups = Groups::of(&frame(&ours)).unwrap();
+            assert_eq!(groups.numbers, numbers);
+            assert_eq!(groups.firsts, first_rows(&numbers));
+            assert_eq!(groups.find(&frame(&theirs)).unwrap(), found);
+        }
+    }
+}
