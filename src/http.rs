@@ -102,7 +102,7 @@ pub struct Service {
 impl Service {
     pub fn new<'a>(name: &str, gap: Duration, secrets: impl IntoIterator<Item = &'a Secret>) -> Result<Self> {
         let secrets = secrets.into_iter().filter_map(Secret::telling_part).map(str::to_owned).collect();
-        let builder = Client::builder().user_agent(concat!("onefold/", env!("CARGO_PKG_VERSION"))).use_rustls_tls();
+        let builder = Client::builder().user_agent(concat!("onefold/", env!("CARGO_PKG_VERSION"))).tls_backend_rustls();
         let client = builder
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(SILENCE_TIMEOUT)

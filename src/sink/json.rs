@@ -1,9 +1,15 @@
 //! JSON Lines, or an array with a record on each line. Decimals are numbers with every digit.
 
 use polars::prelude::*;
+use polars_arrow::array::Utf8ViewArray;
 
 use super::{Content, Stage, text};
 use crate::{Result, texts};
+
+/// Whether it needs no escapes. Without an early exit, many bytes are looked at at once.
+fn is_plain(text: &str) -> bool {
+    !text.bytes().fold(false, |is_odd, byte| is_odd | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+}
 
 pub(super) fn write(stage: &Stage, content: &Content, is_array: bool) -> Result<()> {
     let names = content.table.names();
@@ -15,7 +21,11 @@ pub(super) fn write(stage: &Stage, content: &Content, is_array: bool) -> Result<
             Ok((texts(values)?.rechunk().downcast_as_array().clone(), is_bare))
         };
         let columns = names.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let mut bytes = if is_array && is_first { b"[\n".to_vec() } else { Vec::new() };
+        let room = |(key, (values, _)): (&String, &(Utf8ViewArray, _))| {
+            values.total_bytes_len() + (key.len() + 5) * frame.height()
+        };
+        let mut bytes = Vec::with_capacity(keys.iter().zip(&columns).map(room).sum());
+        bytes.extend(if is_array && is_first { &b"[\n"[..] } else { b"" });
         for row in 0..frame.height() {
             for (at, (key, (values, is_bare))) in keys.iter().zip(&columns).enumerate() {
                 bytes.push(if at == 0 { b'{' } else { b',' });
@@ -24,6 +34,9 @@ pub(super) fn write(stage: &Stage, content: &Content, is_array: bool) -> Result<
                     None => bytes.extend(b"null"),
                     // JSON has no numbers for these.
                     Some(text) if *is_bare && !matches!(text, "NaN" | "inf" | "-inf") => bytes.extend(text.as_bytes()),
+                    Some(text) if is_plain(text) => {
+                        [&b"\""[..], text.as_bytes(), b"\""].into_iter().for_each(|part| bytes.extend_from_slice(part))
+                    }
                     Some(text) => serde_json::to_writer(&mut bytes, text).map_err(|cause| stage.failed(cause))?,
                 }
             }

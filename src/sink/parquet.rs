@@ -86,7 +86,7 @@ impl Parquet {
         let types = writer.parquet_schema().fields().to_vec();
         let row_bytes = (table.bytes() / table.rows().max(1)).max(1).next_power_of_two();
         let group_rows = (GROUP_BYTES / row_bytes).clamp(1, GROUP_ROWS);
-        let groups_at_once = (GROUP_BYTES / row_bytes / group_rows).clamp(1, 2 * rayon::current_num_threads());
+        let groups_at_once = (table.work_bytes() / row_bytes / group_rows).clamp(1, 2 * rayon::current_num_threads());
         let (mut frames, mut rest) = (table.frames(), table.without_rows()?.collect_all()?);
         let mut encoded: Vec<(usize, Vec<Vec<CompressedPage>>)> = Vec::new();
         loop {

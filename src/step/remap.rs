@@ -1,4 +1,5 @@
-use hashbrown::HashMap;
+use core::fmt::NumBuffer;
+
 use polars::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,7 +7,8 @@ use serde::Deserialize;
 use super::{Reach, Step, ensure};
 use crate::consolidate::{ENTITY_ID, HISTORY, LINKS};
 use crate::names::{quoted, unknown};
-use crate::table::Spelling;
+use crate::reject::rows_where;
+use crate::table::{Groups, Spelling};
 use crate::{BadValues, Context, Result, Table};
 
 /// Rewrites foreign keys to the ids of a consolidation's entities. A null stays null.
@@ -55,16 +57,30 @@ impl Step for Remap {
         )?;
         let [links, history] = [LINKS, HISTORY].map(|side| context.table(&format!("{}.{side}", self.to))?.collect());
         let (links, history) = (links?, history?);
-        let entity_ids = self.entity_ids(&links, &history)?;
+        let (known, entity_ids): (Vec<_>, Vec<_>) = self.entity_ids(&links, &history)?.into_iter().unzip();
+        // Whole numbers are found far more quickly than their text.
+        let is_whole = before.dtype(name)? == &DataType::Int64;
+        let whole =
+            |id: &&str| id.parse::<i64>().ok().filter(|number| number.format_into(&mut NumBuffer::new()) == *id);
+        let known = match is_whole {
+            true => known.iter().map(whole).collect::<Int64Chunked>().into_column(),
+            false => Column::new("".into(), known),
+        };
+        let known = Groups::of(&known.into_frame())?;
+        let entity_ids = Column::new(target.as_str().into(), entity_ids).take_slice(&known.lasts())?;
         let (after, orphans) = before.clone().map_reporting(|mut frame, first| {
-            let keys = Table::written(&frame, name)?;
+            let keys = if is_whole { frame.column(name)?.clone() } else { Table::written(&frame, name)?.into_column() };
+            let mut found = known.find(&keys.clone().into_frame())?;
             // A column of whole numbers that once had gaps is often saved as 17.0.
-            let find = |key: &str| entity_ids.get(key).or_else(|| entity_ids.get(key.strip_suffix(".0")?)).copied();
-            let found: StringChunked = keys.iter().map(|key| find(key?)).collect();
-            let orphans =
-                keys.iter().zip(found.iter()).zip(first..).filter(|((key, found), _)| key.is_some() && found.is_none());
-            let orphans: Vec<_> = orphans.map(|(_, row)| row).collect();
-            frame.with_column(found.with_name(target.as_str().into()).into_column())?;
+            if let Some(keys) = keys.try_str().filter(|_| found.contains(&None)) {
+                let bare: StringChunked = keys.iter().map(|key| key?.strip_suffix(".0")).collect();
+                let bare = known.find(&bare.into_column().into_frame())?;
+                found.iter_mut().zip(bare).for_each(|(found, bare)| *found = found.or(bare));
+            }
+            let found = entity_ids.take(&found.into_iter().collect())?;
+            let orphans: Vec<_> =
+                rows_where(&(keys.is_not_null() & found.is_null()), true).map(|row| first + row).collect();
+            frame.with_column(found)?;
             Ok((frame.drop_many([Spelling::column(&target)]), orphans))
         })?;
         let problem = format!(
@@ -85,8 +101,8 @@ impl Step for Remap {
 }
 
 impl Remap {
-    /// The entity that each key stands for.
-    fn entity_ids<'a>(&self, links: &'a DataFrame, history: &'a DataFrame) -> Result<HashMap<&'a str, &'a str>> {
+    /// Keys, each with the entity that it stands for. The last of a key counts.
+    fn entity_ids<'a>(&self, links: &'a DataFrame, history: &'a DataFrame) -> Result<Vec<(&'a str, &'a str)>> {
         let texts = |frame: &'a DataFrame, name: &str| {
             Ok::<_, PolarsError>(frame.column(name)?.str()?.iter().map(Option::unwrap_or_default))
         };

@@ -3,7 +3,7 @@
 use polars::prelude::*;
 use rayon::prelude::*;
 
-use super::{Groups, Order, ROW, collect, column};
+use super::{BATCH_ROWS, Groups, Order, ROW, collect, column, in_turn};
 use crate::Result;
 
 /// Fewer are not worth another thread.
@@ -52,6 +52,21 @@ impl Order {
     }
 }
 
+/// The values of these rows. Most of the time goes to waiting for memory, which threads can do side by side.
+pub fn gathered(values: &Column, rows: &[IdxSize]) -> Result<Column> {
+    let (values, mut whole) = (values.rechunk(), values.clear());
+    for part in in_turn(rows.chunks(BATCH_ROWS), |rows| Ok(values.take_slice(rows)?))? {
+        whole.append_owned(part)?;
+    }
+    Ok(whole)
+}
+
+/// As [`gathered`], for each column.
+pub fn gathered_rows(frame: &DataFrame, rows: &[IdxSize]) -> Result<DataFrame> {
+    let columns = frame.columns().iter().map(|values| gathered(values, rows));
+    Ok(DataFrame::new(rows.len(), columns.collect::<Result<_>>()?)?)
+}
+
 /// The standard library's sort is twice as fast as rayon's.
 fn sort(items: &mut [u128], threads: usize) {
     if threads < 2 || items.len() < SHARED_ROWS {
@@ -85,7 +100,7 @@ impl Ranks {
 
     /// With room for null at either end.
     fn bits(&self) -> u32 {
-        (u128::from(self.span) + 2).ilog2() + 1
+        (u128::from(self.span) + 2).bit_width()
     }
 }
 

@@ -20,6 +20,7 @@ use polars::prelude::*;
 use polars_arrow::bitmap::Bitmap;
 use rayon::prelude::*;
 
+pub(crate) use arrange::{gathered, gathered_rows};
 pub(crate) use groups::{Groups, blank_nulls, first_rows, group_numbers, members, refined};
 pub(crate) use order::{Frame, Order, Sequence};
 pub use place::Provenance;
@@ -142,6 +143,11 @@ impl Table {
     /// About as much memory as its rows would take.
     pub(crate) fn bytes(&self) -> usize {
         self.batches.iter().map(|batch| batch.bytes).sum()
+    }
+
+    /// See [`Store::work_bytes`].
+    pub(crate) fn work_bytes(&self) -> usize {
+        self.store.work_bytes()
     }
 
     /// The names of the visible columns.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use polars::prelude::*;
 
-use super::{Table, column, group_numbers, members};
+use super::{Table, column, gathered, gathered_rows, group_numbers, members};
 use crate::reject::rows_where;
 use crate::value::{Number, scale_of};
 use crate::{Error, Result};
@@ -85,13 +85,13 @@ impl Sequence {
             Some(sorted) => members(&numbers, sorted.into_iter()),
             None => members(&numbers, 0..table.rows() as IdxSize),
         };
-        let keys = keys.take(&IdxCa::from_slice("".into(), &rows))?;
+        let keys = gathered_rows(&keys, &rows)?;
         Ok(Self { rows, groups, keys, is_descending: order.descending.first() == Some(&true) })
     }
 
     /// A column of the table, by position.
     pub fn arrange(&self, values: &Column) -> Result<Column> {
-        Ok(values.rechunk().take_slice(&self.rows)?)
+        Ok(gathered(values, &self.rows)?.rechunk())
     }
 
     /// Each row's position.

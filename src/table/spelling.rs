@@ -51,10 +51,9 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
         DataType::Time => values.as_materialized_series().time()?.to_string("%H:%M:%S%.f"),
         DataType::Binary => values.binary()?.iter().map(|bytes| bytes.map(escaped)).collect(),
         // A column of codes with a gap in it comes from pandas as floats.
-        DataType::Float32 | DataType::Float64 => values
-            .strict_cast(&DataType::String)?
-            .str()?
-            .apply_values(|text| text.strip_suffix(".0").unwrap_or(text).into()),
+        DataType::Float32 | DataType::Float64 => {
+            values.strict_cast(&DataType::String)?.str()?.apply_values(|text| text.trim_suffix(".0").into())
+        }
         dtype if holds_bytes(dtype) => {
             polars_bail!(ComputeError: "column {} holds bytes inside lists, which only Parquet can store", name)
         }
@@ -62,10 +61,7 @@ pub fn texts(values: &Column) -> PolarsResult<StringChunked> {
             let mut lines = Vec::new();
             JsonWriter::new(&mut lines).finish(&mut values.clone().with_name("v".into()).into_frame())?;
             let lines = String::from_utf8_lossy(&lines);
-            lines
-                .lines()
-                .map(|line| line.strip_prefix("{\"v\":")?.strip_suffix('}').filter(|json| *json != "null"))
-                .collect()
+            lines.lines().map(|line| line.strip_circumfix("{\"v\":", '}').filter(|json| *json != "null")).collect()
         }
         _ => values.strict_cast(&DataType::String)?.str()?.clone(),
     };

@@ -3,7 +3,7 @@
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
 
-use super::{Batch, Order, ROW, Store, Table, evaluate, in_turn};
+use super::{Batch, Order, ROW, Store, Table, evaluate, gathered_rows, in_turn};
 use crate::Result;
 
 /// More would make the pieces that are written too small to be worth a file.
@@ -57,7 +57,7 @@ impl Table {
         let sort = |part: Self| {
             let keys = DataFrame::new(part.rows(), part.evaluate_all_by_row(order.keys.clone())?)?;
             let Some(rows) = order.rows(&keys)? else { return Ok(part) };
-            let sorted = part.collect_all()?.take(&IdxCa::from_vec("".into(), rows))?;
+            let sorted = gathered_rows(&part.collect_all()?, &rows)?;
             Ok(Self { traits: part.traits.clone(), ..part.fresh(sorted)? })
         };
         let count = self.parts_needed();

@@ -37,9 +37,8 @@ impl Store {
 
     /// The most rows, in bytes, that a step should sort or group at once. It needs some copies of them.
     pub fn work_bytes(&self) -> usize {
-        let (half, budget) = (self.memory_bytes / 2, self.budget_bytes.load(Relaxed));
-        let spare = if budget == half { budget.saturating_sub(self.held_bytes.load(Relaxed)) } else { 0 };
-        ((half + spare) / 4).max(LEAST_WORK_BYTES)
+        let spare = self.budget_bytes.load(Relaxed).saturating_sub(self.held_bytes.load(Relaxed));
+        spare.clamp(self.memory_bytes / 8, self.memory_bytes / 4).max(LEAST_WORK_BYTES)
     }
 
     pub fn has_room(&self, bytes: usize) -> bool {

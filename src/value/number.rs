@@ -70,7 +70,7 @@ impl Number {
         let (mantissa, exponent) = text
             .split_once(['e', 'E'])
             .map_or(Some((text, 0)), |(mantissa, exponent)| Some((mantissa, exponent.parse::<i8>().ok()?)))?;
-        let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+        let unsigned = mantissa.trim_prefix(['-', '+']);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let digits =
             Self::digits_of(whole.bytes().chain(fraction.bytes())).filter(|_| whole.len() + fraction.len() > 0)?;

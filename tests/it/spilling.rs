@@ -71,3 +71,11 @@ fn exact_aggregates_agree_with_those_of_polars() {
         assert!(ours.stdout == theirs.stdout, "{by}");
     }
 }
+
+#[test]
+fn a_join_with_no_rows_on_one_side_keeps_the_other() {
+    let dir = Workdir::new().with("in.csv", "k,n\na,1\n").with("other.csv", "k,tag\n");
+    dir.steps(&["join: { table: other, key: k }"]).prints("k,n,tag\na,1,\n");
+    dir.write("other.csv", "k,tag\na,x\n");
+    dir.steps(&["filter: n > 1", "join: { table: other, key: k, how: full, many: true }"]).prints("k,n,tag\na,,x\n");
+}

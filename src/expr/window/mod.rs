@@ -14,8 +14,9 @@ use sqlparser::ast;
 pub(super) use syntax::{Window, expand, lift};
 
 use super::{compile, parse::arguments, typing};
-use crate::table::{Order, Sequence};
-use crate::{Result, Table};
+use crate::names::quoted;
+use crate::table::{Order, Sequence, gathered};
+use crate::{Error, Result, Table};
 
 /// `lag(x)` is one even without `OVER`.
 pub fn is_window(node: &ast::Expr) -> bool {
@@ -45,7 +46,7 @@ pub(super) fn add(windows: &[Window], mut table: Table) -> Result<Table> {
         let values = table.evaluate_by_row(argument.unwrap_or(lit(true)))?;
         let result = function.compute(&sequence.arrange(&values)?, sequence, window.frame)?;
         table =
-            table.with_whole_column(result.take_slice(&sequence.places())?.with_name(window.column.as_str().into()))?;
+            table.with_whole_column(gathered(&result, &sequence.places())?.with_name(window.column.as_str().into()))?;
         table.traits.conventions.insert(window.column.clone(), convention);
     }
     Ok(table)
@@ -61,9 +62,14 @@ fn read(syntax: &ast::Expr, table: &Table, of_column: fn(&Table, &str) -> Result
 
 /// Nulls come last, unless a term says otherwise.
 pub fn order(terms: &[ast::OrderByExpr], table: &Table) -> Result<Order> {
+    if let Some(term) = terms.iter().find(|term| matches!(term.options.sort, Some(ast::OrderBySort::Using(_)))) {
+        return Err(
+            Error::job(format!("{} orders by an operator", quoted(&term.to_string()))).remedy("write ASC or DESC")
+        );
+    }
     Ok(Order {
         keys: terms.iter().map(|term| read(&term.expr, table, Table::as_ordered)).collect::<Result<_>>()?,
-        descending: terms.iter().map(|term| term.options.asc == Some(false)).collect(),
+        descending: terms.iter().map(|term| term.options.sort == Some(ast::OrderBySort::Desc)).collect(),
         nulls_last: terms.iter().map(|term| term.options.nulls_first != Some(true)).collect(),
     })
 }

@@ -128,7 +128,7 @@ impl Kind {
                 into.extend(number.map(|number| number.to_string()));
             }
             Self::Code | Self::Key => {
-                let whole = text.strip_suffix(".0").unwrap_or(text);
+                let whole = text.trim_suffix(".0");
                 into.extend(whole.chars().map(|c| c.to_ascii_lowercase()).filter(is_letter));
             }
             Self::Name | Self::Text | Self::Numerals => {

@@ -158,7 +158,7 @@ impl<'a> Flattener<'a> {
             return Err(Error::custom(format!("nests more than {MAX_DEPTH} objects deep")));
         }
         let last = serde_json::Deserializer::from_str(json).deserialize_map(Fields { flat: self, depth })?;
-        Ok(last.map_or(0, |last| last.as_ptr().addr() + last.len() - json.as_ptr().addr()))
+        Ok(last.and_then(|last| json.substr_range(last)).map_or(0, |last| last.end))
     }
 
     fn field(&mut self, name: &str, json: &'a str, depth: usize) -> serde_json::Result<()> {

@@ -139,7 +139,7 @@ fn open(chunks: &mut Chunks, read: &Read, file: &Input, context: &Context) -> Re
             return Err(problem.remedy(format!("set `records` to one of {names}")));
         }
     };
-    let (start, length) = (items.as_ptr().addr() - searched.as_ptr().addr() + 1, items.len() - 1);
+    let (start, length) = (searched.substr_range(items).map_or(0, |items| items.start) + 1, items.len() - 1);
     let line = 1 + count_lines(&whole[..start]);
     chunks.skip(start)?;
     chunks.end_after(length);

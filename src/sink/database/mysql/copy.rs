@@ -73,7 +73,7 @@ fn encode(cell: Option<Cell>, block: &mut Vec<u8>) -> io::Result<()> {
         Some(Cell::Text(text)) => {
             block.extend(text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").as_bytes())
         }
-        Some(Cell::Integer(value)) => block.extend(itoa::Buffer::new().format(value).as_bytes()),
+        Some(Cell::Integer(value)) => block.extend(value.format_into(&mut core::fmt::NumBuffer::new()).as_bytes()),
         Some(Cell::Bytes(bytes)) => block.extend(hex(bytes).as_bytes()),
         Some(Cell::Decimal(number)) => write!(block, "{}", number.trimmed())?,
         Some(other) => write!(block, "{other}")?,
