@@ -133,7 +133,7 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
         }
         Tuple(_) => return ControlFlow::Break("values cannot be listed in brackets here".to_owned()),
         // As comparisons, the items meet the column's type by the same rules as everywhere.
-        InList { expr, list, negated } if !list.is_empty() => {
+        In { expr, target: ast::InTarget::List(list), negated, .. } if !list.is_empty() => {
             let any = equals_any(expr, list);
             *node = if *negated { nested(UnaryOp { op: UnaryOperator::Not, expr: Box::new(any) }) } else { any };
             return ControlFlow::Continue(());

@@ -92,6 +92,7 @@ impl Planner<'_> {
             let mut sides = Sides::new(left, self.factor(&join.relation)?)?;
             match constraint {
                 JoinConstraint::Natural => return Err(unsupported("NATURAL JOIN")),
+                JoinConstraint::UsingAlias(..) => return Err(unsupported(join)),
                 JoinConstraint::None => sides.join(self, Vec::new(), Vec::new(), how)?,
                 JoinConstraint::Using(names) => sides.join_using(self, names, how)?,
                 JoinConstraint::On(condition) => {

@@ -292,7 +292,7 @@ impl Planner<'_> {
                     }
                     rows.collect()?.column(&name)?.extend_constant(AnyValue::Null, 1)?.new_from_index(0, table.rows())
                 }
-                ast::Expr::InSubquery { expr: value, subquery, negated } => {
+                ast::Expr::In { expr: value, target: ast::InTarget::Subquery(subquery), negated, .. } => {
                     let ((theirs, rows), (with_value, ours)) =
                         (only_column(subquery)?, self.column_for(table.clone(), value)?);
                     // As SQL has it, a null among the rows might be any value.

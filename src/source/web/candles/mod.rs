@@ -128,10 +128,11 @@ impl Request<'_> {
         query: &[(&str, String)],
         read: impl Fn(&Reply) -> Result<Vec<Candle>, Fault>,
     ) -> Result<Page> {
-        let url = http::below(self.base, path.iter().copied());
+        let mut url = http::below(self.base, path.iter().copied());
+        url.query_pairs_mut().extend_pairs(query);
         self.service.retry(|| {
             let now = Utc::now().timestamp();
-            let reply = self.service.fetch(self.service.request(Method::GET, &url).query(query))?;
+            let reply = self.service.fetch(self.service.request(Method::GET, &url))?;
             if !reply.status.is_success() {
                 return Err(self
                     .service
