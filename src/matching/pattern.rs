@@ -108,7 +108,7 @@ impl Pattern {
                 let window = low_bits(to - word * 64) & !low_bits(from.saturating_sub(word * 64));
                 let free = self.masks[start + word] & window & !self.state[word].0;
                 if free != 0 {
-                    self.state[word].0 |= free & free.wrapping_neg();
+                    self.state[word].0 |= free.isolate_lowest_one();
                     self.state[at / 64].1 |= 1 << (at % 64);
                     break;
                 }
@@ -124,7 +124,7 @@ impl Pattern {
         let (mut ours, mut theirs, mut window) = (0u64, 0u64, low_bits(reach + 1));
         for (at, &c) in other.iter().enumerate() {
             let free = self.masks[self.start(c)] & window & !ours;
-            ours |= free & free.wrapping_neg();
+            ours |= free.isolate_lowest_one();
             theirs |= u64::from(free != 0) << at;
             window = window << 1 | u64::from(at < reach);
         }

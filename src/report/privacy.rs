@@ -113,7 +113,7 @@ impl Privacy {
         for row in &mut sample.rows {
             row.iter_mut()
                 .zip(&sample.columns)
-                .for_each(|(value, column)| self.blank(Some(&**column).filter(|_| !holds_any), value));
+                .for_each(|(value, column)| self.blank((!holds_any).then_some(&**column), value));
         }
     }
 

@@ -11,7 +11,7 @@ use crate::workdir::{Ran, Workdir, project};
 fn follow(page: &str, dir: Workdir) {
     let text = std::fs::read_to_string(project(page)).unwrap();
     let parts: Vec<_> = text.split("```").collect();
-    for pair in parts.chunks_exact(2) {
+    for pair in parts.as_chunks::<2>().0.iter() {
         let ((language, body), lead) = (pair[1].split_once('\n').unwrap(), pair[0].trim_end());
         match lead.strip_suffix("`:").and_then(|lead| lead.rsplit_once(" `")) {
             Some((verb, file)) if verb.ends_with("Save") => dir.write(file, body),

@@ -112,7 +112,7 @@ fn google_addresses_reach_the_same_code() {
         let mut request = object_store::client::HttpRequest::new(body.clone().into());
         (*request.method_mut(), *request.uri_mut()) =
             (reqwest::Method::PUT, format!("{server}/{path}").parse().unwrap());
-        AwsAuthorizer::new(&keys, "s3", "us-east-1").authorize(&mut request, None);
+        AwsAuthorizer::new(&keys, "s3", "us-east-1").try_authorize(&mut request, None).unwrap();
         reqwest::blocking::Client::new()
             .put(request.uri().to_string())
             .headers(request.headers().clone())

@@ -63,7 +63,7 @@ mod tests {
     fn random_frames_agree_with_plain_loops() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..500 {
-            let items: Vec<_> = (0..60).map(|_| Some(random.u32(..20)).filter(|_| random.u8(..) > 50)).collect();
+            let items: Vec<_> = (0..60).map(|_| (random.u8(..) > 50).then(|| random.u32(..20))).collect();
             let (mut start, mut end) = (0, 0);
             let mut next = || {
                 start = (start + random.usize(..3)).min(60);

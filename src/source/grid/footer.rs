@@ -104,7 +104,7 @@ pub fn remove(parts: &mut Vec<Part>, origin: &Origin, said: &mut Vec<String>) ->
     let totals = match parts[..first_note].split_last() {
         Some((last @ Part { ending: Some((_, Ending::Totals(totals))), .. }, above)) => {
             sums = totals.of_rows(above).map_err(|error| error.within(&place(last).to_string()))?.unwrap_or_default();
-            Some(last).filter(|_| !sums.is_empty() || totals.is_labelled && !above.is_empty())
+            (!sums.is_empty() || totals.is_labelled && !above.is_empty()).then_some(last)
         }
         _ => None,
     };
