@@ -138,6 +138,14 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
             *node = if *negated { nested(UnaryOp { op: UnaryOperator::Not, expr: Box::new(any) }) } else { any };
             return ControlFlow::Continue(());
         }
+        // Polars would match the whole text, which is ten times as slow as a search for the part.
+        Like { negated, any: false, expr, pattern, escape_char: None }
+            if let Some(part) = pattern.to_string().strip_circumfix("'%", "%'")
+                && matches!(**pattern, Value(_))
+                && !part.contains(['%', '_', '\\']) =>
+        {
+            format!("{}regexp_like({expr}, '{}')", if *negated { "NOT " } else { "" }, regex::escape(part))
+        }
         // Polars gives null for a null.
         IsTrue(value) => format!("({value}) IS NOT DISTINCT FROM TRUE"),
         IsFalse(value) => format!("({value}) IS NOT DISTINCT FROM FALSE"),

@@ -151,10 +151,13 @@ impl Maker<'_> {
         let progress = |share| self.options.tell(Event::Advanced { table: name, share });
         let (TableSpec { steps, on_error, .. }, is_reported) = (ledger.spec, self.options.report.is_some());
         let since = self.state.and_then(|state| state.since(name)).filter(|_| ledger.steps.is_empty());
+        // A report shows whole rows, and an incremental source remembers its columns' types. What else is read with
+        // this context, such as a registry, is no concern of the steps.
+        let is_source = matches!(*ledger.spec.origin, Origin::Read(_)) && ledger.steps.is_empty();
+        let may_prune = is_source && !is_reported && since.is_none();
         let context = Context {
             is_for_workbook: self.uses.has_workbook(name) && ledger.steps.len() == steps.len(),
-            // A report shows whole rows, and an incremental source remembers its columns' types.
-            reads: &|heading, sample| is_reported || since.is_some() || self.uses.reads(name, heading, sample),
+            reads: &|heading, sample| !may_prune || self.uses.reads(name, heading, sample),
             store: self.store,
             folder: &self.job.folder,
             tables: self.tables,

@@ -154,9 +154,10 @@ impl Parquet {
 fn dictionary(texts: &Utf8ViewArray) -> Result<Option<ArrayRef>> {
     const SAMPLE: usize = 4096;
     let (mut known, mut keys) = (hashbrown::HashMap::<&str, u32>::new(), Vec::with_capacity(texts.len()));
-    let mut distinct = Vec::new();
+    // A short text is whole in its view, which is quicker to compare.
+    let (mut short, mut distinct) = (hashbrown::HashMap::<u128, u32>::new(), Vec::new());
     let mut present = 0;
-    for text in texts.iter() {
+    for (text, view) in texts.iter().zip(texts.views().iter()) {
         if present == SAMPLE && 10 * distinct.len() > 9 * SAMPLE {
             return Ok(None);
         }
@@ -164,7 +165,12 @@ fn dictionary(texts: &Utf8ViewArray) -> Result<Option<ArrayRef>> {
             keys.push(0);
             continue;
         };
-        let key = *known.entry(text).or_insert(distinct.len() as u32);
+        let next = distinct.len() as u32;
+        let key = *if view.is_inline() {
+            short.entry(view.as_u128()).or_insert(next)
+        } else {
+            known.entry(text).or_insert(next)
+        };
         distinct.extend((key as usize == distinct.len()).then_some(text));
         keys.push(key);
         present += 1;

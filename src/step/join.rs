@@ -152,7 +152,10 @@ impl Pairing {
             let stays = |group: &Option<u32>| self.how.keeps_left() || group.is_some() != (self.how == How::Anti);
             let Some((rows, positions)) = &partners else {
                 let ours = frame.filter_seq(&BooleanChunked::from_iter_values("".into(), found.iter().map(stays)))?;
-                let rows = found.into_iter().filter(stays).map(|group| Some(groups.firsts[group? as usize]));
+                let rows = found.into_iter().filter(stays).map(|group| match groups.has_repeats() {
+                    true => Some(groups.firsts[group? as usize]),
+                    false => group,
+                });
                 return Ok((vec![widened(ours, rows.collect())?], alone));
             };
             let pairs = (0..).zip(found).filter(|(_, group)| stays(group)).flat_map(|(ours, group)| {

@@ -56,7 +56,8 @@ impl Step for Pivot {
         ensure(!by.contains(&on), "on", "is also in `by`", "take it out of `by`")?;
         let values = self.aggregate.values.clone();
         let long = Aggregate { by: [&by[..], std::slice::from_ref(&on)].concat(), values }.apply(table, context)?;
-        let frame = long.collect_all()?;
+        let mut frame = long.collect_all()?;
+        frame.rechunk_mut_par();
         let lines = if by.is_empty() { vec![0; frame.height()] } else { group_numbers(&frame.select(&by)?)? };
         let kinds = group_numbers(&frame.select([&on])?)?;
         let [first_of_lines, first_of_kinds] = [&lines, &kinds].map(|numbers| first_rows(numbers));

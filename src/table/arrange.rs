@@ -3,6 +3,7 @@
 use polars::prelude::*;
 use rayon::prelude::*;
 
+use super::groups::repeats;
 use super::{BATCH_ROWS, Groups, Order, ROW, collect, column, in_turn};
 use crate::Result;
 
@@ -80,8 +81,7 @@ impl Ranks {
     /// For exact numbers, times, and text that repeats.
     fn of(key: &Column) -> Result<Option<Self>> {
         let values = if key.dtype().is_string() {
-            let sample = key.head(Some(SHARED_ROWS)).into_frame();
-            if 2 * Groups::of(&sample)?.firsts.len() > sample.height() {
+            if !repeats(key)? {
                 return Ok(None);
             }
             let groups = Groups::of(&key.clone().into_frame())?;

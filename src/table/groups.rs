@@ -41,7 +41,31 @@ enum Index {
 }
 
 pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
-    Ok(if keys.width() == 0 { vec![0; keys.height()] } else { Groups::of(keys)?.numbers })
+    Ok(if keys.width() == 0 { vec![0; keys.height()] } else { Groups::of(&condensed(keys)?)?.numbers })
+}
+
+/// Keys that part the rows alike and are quicker to number: one integer, if a few columns all repeat their values.
+pub(super) fn condensed(keys: &DataFrame) -> Result<DataFrame> {
+    let suits = |key: &Column| key.dtype().is_integer() || repeats(key).unwrap_or(false);
+    if !(2..=3).contains(&keys.width()) || keys.height() <= PIECE_ROWS || !keys.columns().iter().all(suits) {
+        return Ok(keys.clone());
+    }
+    let columns = in_turn(keys.columns().iter(), |key| Groups::of(&key.clone().into_frame()))?;
+    if columns.iter().try_fold(1i64, |all, groups| all.checked_mul(groups.firsts.len() as i64)).is_none() {
+        return Ok(keys.clone());
+    }
+    let both = |row: usize| {
+        columns.iter().fold(0, |all, groups| all * groups.firsts.len() as i64 + i64::from(groups.numbers[row]))
+    };
+    Ok(Int64Chunked::from_vec("".into(), (0..keys.height()).into_par_iter().map(both).collect())
+        .into_column()
+        .into_frame())
+}
+
+/// Whether the first rows have each of their values twice or more, on average.
+pub(super) fn repeats(key: &Column) -> Result<bool> {
+    let sample = key.head(Some(PIECE_ROWS)).into_frame();
+    Ok(2 * Groups::of(&sample)?.firsts.len() <= sample.height())
 }
 
 impl Groups {
@@ -218,7 +242,7 @@ impl Hashed {
             for (earlier, row) in earlier.iter_mut().zip(start as u32..) {
                 let bytes = rows.get(row as usize - start);
                 let entry = Entry { hash: hasher.hash_one(bytes) as u32, row };
-                *earlier = first_like(&mut table, entry, |other| rows.get(other as usize - start) == bytes);
+                *earlier = first_like(&mut table, entry, |other| are_equal(rows.get(other as usize - start), bytes));
                 if *earlier == row {
                     news[shard_of(entry.hash, count)].push(entry);
                 }
@@ -232,7 +256,7 @@ impl Hashed {
         let shard = |nth: usize| {
             let mut table = HashTable::with_capacity(news.iter().map(|news| news[nth].len()).sum());
             for &entry in news.iter().flat_map(|news| &news[nth]) {
-                let first = first_like(&mut table, entry, |other| hashed.row(other) == hashed.row(entry.row));
+                let first = first_like(&mut table, entry, |other| are_equal(hashed.row(other), hashed.row(entry.row)));
                 if first != entry.row {
                     earlier[entry.row as usize].store(first, Relaxed);
                 }
@@ -251,7 +275,7 @@ impl Hashed {
 
     fn find(&self, bytes: &[u8]) -> Option<u32> {
         let hash = self.hasher.hash_one(bytes) as u32;
-        let is_it = |entry: &Entry| entry.hash == hash && self.row(entry.row) == bytes;
+        let is_it = |entry: &Entry| entry.hash == hash && are_equal(self.row(entry.row), bytes);
         Some(self.shards[shard_of(hash, self.shards.len())].find(spread(hash), is_it)?.row)
     }
 }
@@ -261,6 +285,22 @@ impl Hashed {
 fn first_like(table: &mut HashTable<Entry>, entry: Entry, equals: impl Fn(u32) -> bool) -> u32 {
     let is_it = |other: &Entry| other.hash == entry.hash && equals(other.row);
     table.entry(spread(entry.hash), is_it, |other| spread(other.hash)).or_insert(entry).get().row
+}
+
+/// Most keys are short, and comparing them in place is far quicker than a call.
+#[inline(always)]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            2..4 => ends_agree::<2>(a, b),
+            4..8 => ends_agree::<4>(a, b),
+            8..16 => ends_agree::<8>(a, b),
+            16..=32 => ends_agree::<16>(a, b),
+            _ => a == b,
+        }
 }
 
 fn shard_of(hash: u32, count: usize) -> usize {
@@ -288,10 +328,17 @@ mod tests {
         let found: Vec<_> = theirs.iter().map(|value| Some(known.get_index_of(&Some((*value)?))? as u32)).collect();
         let x = || col("x");
         let text = x().cast(DataType::String);
-        for keys in [vec![x()], vec![x() * lit(1i64 << 40)], vec![text.clone()], vec![x() % lit(7), text.alias("y")]] {
+        for keys in [
+            vec![x()],
+            vec![x() * lit(1i64 << 40)],
+            vec![text.clone()],
+            vec![x() % lit(7), text.alias("y")],
+            vec![x() % lit(7), x().floor_div(lit(7)).alias("y")],
+        ] {
             let frame = |values: &[Option<i64>]| df!("x" => values).unwrap().lazy().select(&keys).collect().unwrap();
             let groups = Groups::of(&frame(&ours)).unwrap();
             assert_eq!(groups.numbers, numbers);
+            assert_eq!(group_numbers(&frame(&ours)).unwrap(), numbers);
             assert_eq!(groups.firsts, first_rows(&numbers));
             assert_eq!(groups.find(&frame(&theirs)).unwrap(), found);
         }

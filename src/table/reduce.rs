@@ -4,7 +4,7 @@
 use polars::prelude::*;
 use polars_arrow::array::PrimitiveArray;
 
-use super::groups::{Groups, first_rows, refined};
+use super::groups::{Groups, condensed, first_rows, refined};
 use super::{ROW, Table, column, group_numbers, in_turn};
 use crate::Result;
 
@@ -44,7 +44,7 @@ impl Table {
         let names = keys.iter().map(|key| key.clone().meta().output_name()).collect::<PolarsResult<Vec<_>>>()?;
         let inputs = keys.iter().cloned().chain(reductions.iter().map(|(_, input)| input.clone()));
         let inputs = self.evaluate_all_by_row(inputs.collect())?;
-        let groups = Groups::of(&DataFrame::new(self.rows(), inputs[..keys.len()].to_vec())?)?;
+        let groups = Groups::of(&condensed(&DataFrame::new(self.rows(), inputs[..keys.len()].to_vec())?)?)?;
         let kinds = keys.iter().map(|_| Reduction::First).chain(reductions.iter().map(|(kind, _)| *kind));
         let headings = names.iter().cloned().chain((0..reductions.len()).map(heading));
         let work: Vec<_> = kinds.zip(inputs).zip(headings).collect();

@@ -107,3 +107,18 @@ fn what_polars_would_wrap_around_or_panic_at_is_right_or_refused() {
     derive(&format!("id{}", "+1".repeat(300_000))).refuses(&["words and signs"]);
     derive(&format!("{}id{}", "nullif(".repeat(20), ", 0)".repeat(20))).refuses(&["too large"]);
 }
+
+#[test]
+fn like_finds_a_part_as_it_is_written() {
+    let dir = input("n,t\n1,a.b\n2,axb\n3,it's\n4,\n");
+    for (condition, rows) in [
+        ("t LIKE '%.%'", "1\n"),
+        ("t NOT LIKE '%.%'", "2\n3\n"),
+        ("t LIKE '%t''s%'", "3\n"),
+        ("t LIKE '%a_b%'", "1\n2\n"),
+        ("t LIKE '%%'", "1\n2\n3\n"),
+        ("n LIKE '%2%'", "2\n"),
+    ] {
+        dir.steps(&[&format!("filter: {condition}"), "select: n"]).prints(&format!("n\n{rows}"));
+    }
+}

@@ -223,7 +223,11 @@ impl<'a> Split<'a> {
                         return Some(((start + 1, close), quoted_end));
                     }
                     let from = bytes.len() + self.cells.others.len();
-                    self.cells.others.push_str(&inside.replace("\"\"", "\""));
+                    let mut rest = 0;
+                    for twin in memchr_iter(b'"', inside.as_bytes()).skip(1).step_by(2) {
+                        self.cells.others.push_str(&inside[std::mem::replace(&mut rest, twin + 1)..twin]);
+                    }
+                    self.cells.others.push_str(&inside[rest..]);
                     return Some(((from, bytes.len() + self.cells.others.len()), quoted_end));
                 }
                 Quote::Open if dialect.may_be_unquoted() => {}
