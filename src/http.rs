@@ -110,7 +110,7 @@ impl Service {
             .build();
         let client = client.map_err(|cause| {
             Error::data(format!("cannot call {name}: {}", deepest_cause(&cause)))
-                .remedy("check the system's certificates and proxy")
+                .remedy("install the system's certificates, often the package ca-certificates, and check its proxy")
         })?;
         Ok(Self { name: name.to_owned(), client, secrets, gap, next: Mutex::new(Instant::now()) })
     }

@@ -2,6 +2,7 @@
 
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Batch, Order, ROW, Store, Table, evaluate, gathered_rows, in_turn};
 use crate::Result;
@@ -11,6 +12,9 @@ const MAX_PARTS: usize = 512;
 
 /// What a hash table or a sort needs beside the rows themselves.
 const BYTES_PER_ROW: usize = 64;
+
+/// For a row's part and its place there, which outweigh a narrow row.
+const DEALING_BYTES_PER_ROW: usize = 16;
 
 /// The least and the most that is dealt out at once.
 const WAVE_BYTES: [usize; 2] = [32 << 20, 96 << 20];
@@ -73,7 +77,9 @@ impl Table {
         };
         let step = self.rows().div_ceil(count * SAMPLES_PER_PART);
         let sample = |frame: &DataFrame, first: usize| {
-            let rows: Vec<_> = (first.next_multiple_of(step)..first + frame.height()).step_by(step).collect();
+            // Rows at even intervals would show one side alone of a ledger whose debits and credits take turns.
+            let is_drawn = |row: &usize| xxh3_64(&row.to_le_bytes()).is_multiple_of(step as u64) || *row == 0;
+            let rows: Vec<_> = (first..first + frame.height()).filter(is_drawn).collect();
             let within = rows.iter().map(|row| (row - first) as IdxSize).collect();
             let keys = encode(&frame.take(&IdxCa::from_vec("".into(), within))?)?;
             Ok(keys.values_iter().map(<[u8]>::to_vec).zip(rows).collect::<Vec<_>>())
@@ -107,7 +113,7 @@ impl Table {
         while batches.peek().is_some() {
             let (mut wave, mut bytes) = (Vec::new(), 0);
             while let Some(next) = batches.next_if(|_| bytes < wave_bytes) {
-                bytes += next.0.bytes;
+                bytes += next.0.bytes + DEALING_BYTES_PER_ROW * next.0.rows;
                 wave.push(next);
             }
             let assign = |(batch, first): (Batch, usize)| {
