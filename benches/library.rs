@@ -2,6 +2,6 @@
 
 fn main() -> onefold::Result<()> {
     let path = std::env::args_os().nth(1).ok_or_else(|| onefold::Error::job("name a job file"))?;
-    let job = onefold::Job::load(path.as_ref(), &Default::default())?;
+    let job = onefold::Job::load(path, &Default::default())?;
     onefold::run(&job, &Default::default()).map(drop)
 }
