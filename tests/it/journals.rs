@@ -79,3 +79,9 @@ B,2024,1,sale,1,2,7.00,7.00
 ",
     );
 }
+
+#[test]
+fn zero_is_a_round_amount() {
+    let lines = "account,amount\n1,0.00\n2,999.99\n3,-2000.00\n";
+    assert_eq!(flagged(lines, "tests: round"), "2,a multiple of 1000; 4,a multiple of 1000");
+}

@@ -45,7 +45,7 @@ impl Journal<'_> {
                 .zip(unit.at_scale(scale))
                 .is_some_and(|(amount, unit)| amount % unit == 0)
         };
-        let rows = self.amounts.iter().enumerate().filter(|(_, amount)| **amount != 0 && is_round(**amount));
+        let rows = self.amounts.iter().enumerate().filter(|(_, amount)| is_round(**amount));
         Finding::of_lines(rows.map(|(row, _)| (row, unit)))
     }
 
