@@ -36,6 +36,8 @@ pub(crate) struct Problem {
     pub excerpt: Option<String>,
     /// The rows of the step's input without which it might succeed.
     pub bad: Vec<BadValues>,
+    /// A deferred column could not be read, which is no fault of the step or the sink that asked for it.
+    pub is_of_reading: bool,
 }
 
 impl Error {
@@ -50,7 +52,8 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self(vec![Problem { kind, message, remedy: None, subject: None, span: None, excerpt: None, bad: Vec::new() }])
+        let (remedy, subject, span, excerpt, bad, is_of_reading) = Default::default();
+        Self(vec![Problem { kind, message, remedy, subject, span, excerpt, bad, is_of_reading }])
     }
 
     /// Says what to do about it.
@@ -77,6 +80,14 @@ impl Error {
     pub(crate) fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
         Self::data(format!("cannot {action} {}: {cause}", path.display()))
             .remedy("check the path, its permissions and the free space")
+    }
+
+    pub(crate) fn of_reading(self) -> Self {
+        self.each(|problem| problem.is_of_reading = true)
+    }
+
+    pub(crate) fn is_of_reading(&self) -> bool {
+        self.0[0].is_of_reading
     }
 
     pub(crate) fn at(self, span: &Range<usize>) -> Self {
@@ -185,6 +196,11 @@ impl From<PolarsError> for Error {
     fn from(mut error: PolarsError) -> Self {
         while let PolarsError::Context { error: cause, .. } | PolarsError::ExprContext { error: cause, .. } = error {
             error = *cause;
+        }
+        if let PolarsError::IO { error, .. } = &error
+            && let Some(ours) = error.get_ref().and_then(|cause| cause.downcast_ref::<Self>())
+        {
+            return ours.clone();
         }
         Self::data(error.to_string().lines().next().unwrap_or_default())
     }

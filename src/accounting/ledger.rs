@@ -9,7 +9,7 @@ use crate::expr::exact::{TOO_LONG, can_be_added};
 use crate::names::quoted;
 use crate::reject::rows_where;
 use crate::step::ParseMoney;
-use crate::table::{Spelling, collect, column};
+use crate::table::{Spelling, column};
 use crate::value::{MAX_DIGITS, Number, scale_of};
 use crate::{BadValues, Context, Error, Result, Step, Table};
 
@@ -60,8 +60,9 @@ impl Ledger {
         let scale = amounts.iter().filter_map(|name| scale_of(table.schema().get(name)?)).fold(2, usize::max);
 
         let account = roles.get(Account, &table)?.or(roles.sure(AccountName, &table));
+        let used: Vec<_> = amounts.iter().copied().chain(side).chain(account).collect();
         let (lines, found) =
-            table.map_reporting(|frame, first| sides::split(frame, first, &amounts, side, account, scale))?;
+            table.amend(&used, |frame, first| sides::split(frame, first, &amounts, side, account, scale))?;
         let bad = |name: Option<&str>, at: usize, problem: &str, remedy: &str| BadValues {
             column: name.unwrap_or_default().to_owned(),
             rows: found.iter().flat_map(|rows: &[Vec<usize>; 3]| rows[at].clone()).collect(),
@@ -88,7 +89,7 @@ impl Ledger {
             ledger.mend_signs(context)?;
         }
         if let Some(name) = ledger.column(Currency)? {
-            let currencies = collect(ledger.lines.plan()?.select([ledger.currency_of(name).n_unique()]))?;
+            let currencies = ledger.lines.evaluate(vec![ledger.currency_of(name).n_unique()])?;
             ledger.currency = (currencies.columns()[0].idx()?.get(0) > Some(1)).then(|| name.to_owned());
         }
         Ok(ledger)
@@ -151,18 +152,10 @@ impl Ledger {
     /// For each distinct row of the keys, in order of appearance: its keys, named by their positions, then
     /// `lines`, the debits and the credits, then any `more`.
     pub fn totals(&self, keys: Vec<Expr>, more: Vec<Expr>) -> Result<DataFrame> {
-        let only_adds = more.is_empty();
         let keys: Vec<_> = keys.into_iter().enumerate().map(|(at, key)| key.alias(at.to_string())).collect();
         let sums = [vec![len().cast(DataType::Int64).alias("lines"), column(DEBIT).sum(), column(CREDIT).sum()], more]
             .concat();
-        if !only_adds || keys.is_empty() || self.lines.parts_needed() == 1 {
-            return self.lines.grouped(&keys, &sums)?.collect_all();
-        }
-        // Batch by batch first, which leaves few rows to deal out to the disk.
-        let batches =
-            self.lines.clone().map(|frame, _| Ok(frame.lazy().group_by_stable(&keys).agg(&sums).collect()?))?;
-        let keys: Vec<_> = (0..keys.len()).map(|at| column(&at.to_string())).collect();
-        batches.grouped(&keys, &["lines", DEBIT, CREDIT].map(|name| column(name).sum()))?.collect_all()
+        self.lines.grouped(&keys, &sums)?.collect_all()
     }
 }
 

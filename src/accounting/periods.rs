@@ -5,6 +5,7 @@ use polars::prelude::*;
 
 use super::ledger::Ledger;
 use super::roles::Role::{self, Date, Month, Year};
+use crate::reject::rows_where;
 use crate::table::column;
 use crate::value::{Time, month_named};
 use crate::{BadValues, Context, Result, Table};
@@ -43,21 +44,14 @@ impl Ledger {
         for &role in &roles {
             let name = self.roles.need(role, &lines)?;
             if role == Date {
-                let days =
-                    if lines.dtype(name)?.is_date() { None } else { Some(lines.as_time(name)?.dt().date().alias(DAY)) };
-                lines = lines.with_columns(days.into_iter().collect())?;
+                let days = if lines.dtype(name)?.is_date() { column(name) } else { lines.as_time(name)?.dt().date() };
+                lines = lines.with_columns(vec![days.alias(DAY)])?;
             }
             let lacking;
-            (lines, lacking) = lines.map_reporting(|mut frame, first| {
-                let periods = if role == Date { of_dates(&mut frame, name)? } else { with_part(&frame, name, role)? };
-                let lacking = periods
-                    .iter()
-                    .zip(first..)
-                    .filter(|(period, _)| period.is_none())
-                    .map(|(_, row)| row)
-                    .collect::<Vec<_>>();
-                frame.with_column(periods.with_name(PERIOD.into()).into_column())?;
-                Ok((frame, lacking))
+            (lines, lacking) = lines.amend(&[if role == Date { DAY } else { name }, PERIOD], |frame, first| {
+                let periods = if role == Date { of_dates(frame)? } else { with_part(frame, name, role)? };
+                let lacking: Vec<_> = rows_where(&periods.is_null(), true).map(|row| first + row).collect();
+                Ok((vec![periods.with_name(PERIOD.into()).into_column()], lacking))
             })?;
             let remedy = "correct it; if only a voucher's first line has it, use `fill_nulls` with `forward` in a job"
                 .to_owned();
@@ -76,17 +70,15 @@ impl Ledger {
     }
 }
 
-fn of_dates(frame: &mut DataFrame, name: &str) -> Result<Int32Chunked> {
-    if frame.column(DAY).is_err() {
-        frame.with_column(frame.column(name)?.clone().with_name(DAY.into()))?;
+fn of_dates(frame: &DataFrame) -> Result<Int32Chunked> {
+    let (days, of_day) = (frame.column(DAY)?.date()?.physical(), |day| NaiveDate::from_epoch_days(day).map(period_of));
+    // There are mostly far fewer days than lines.
+    if let Some((first, last)) = days.min_max().filter(|(first, last)| (last.abs_diff(*first) as usize) < days.len())
+        && let Some(periods) = (first..=last).map(of_day).collect::<Option<Vec<_>>>()
+    {
+        return Ok(days.apply_values(|day| periods.get(day.abs_diff(first) as usize).copied().unwrap_or(0)));
     }
-    Ok(frame
-        .column(DAY)?
-        .date()?
-        .physical()
-        .iter()
-        .map(|days| NaiveDate::from_epoch_days(days?).map(period_of))
-        .collect())
+    Ok(days.iter().map(|day| of_day(day?)).collect())
 }
 
 fn period_of(day: NaiveDate) -> i32 {

@@ -44,15 +44,15 @@ pub fn find(table: Table, amounts: &str) -> Result<(Table, Option<String>)> {
     Ok((table, None))
 }
 
-/// Gives the lines their debits and credits. Also returns the rows that lack an account, an amount, and a side.
+/// The debits and credits of some lines, and the rows that lack an account, an amount, and a side.
 pub fn split(
-    mut frame: DataFrame,
+    frame: &DataFrame,
     first: usize,
     amounts: &[&str],
     side: Option<&str>,
     account: Option<&str>,
     scale: usize,
-) -> Result<(DataFrame, [Vec<usize>; 3])> {
+) -> Result<(Vec<Column>, [Vec<usize>; 3])> {
     let mut bad: [Vec<usize>; 3] = Default::default();
     if let Some(codes) = account.map(|name| frame.column(name)).transpose()? {
         match codes.try_str() {
@@ -70,7 +70,7 @@ pub fn split(
     let amounts = amounts.iter().map(read).collect::<Result<Vec<_>>>()?;
     let sides = match &amounts[..] {
         [amounts] => {
-            let sides = side.map(|name| Table::written(&frame, name)).transpose()?;
+            let sides = side.map(|name| Table::written(frame, name)).transpose()?;
             let mut sides = sides.as_ref().map(|sides| sides.iter());
             let split = |(amount, row): (Option<i128>, usize)| {
                 let side = sides.as_mut().map(|sides| sides.next().flatten().and_then(is_debit));
@@ -89,8 +89,6 @@ pub fn split(
         }
         both => both.iter().map(|side| side.fill_null_with_values(0)).collect::<PolarsResult<_>>()?,
     };
-    for (digits, name) in sides.into_iter().zip([DEBIT, CREDIT]) {
-        frame.with_column(digits.with_name(name.into()).into_decimal_unchecked(MAX_DIGITS, scale).into_column())?;
-    }
-    Ok((frame, bad))
+    let named = sides.into_iter().zip([DEBIT, CREDIT]).map(|(digits, name)| digits.with_name(name.into()));
+    Ok((named.map(|digits| digits.into_decimal_unchecked(MAX_DIGITS, scale).into_column()).collect(), bad))
 }

@@ -76,7 +76,7 @@ impl Ids {
 /// Each record's id, as written. None is null or repeated.
 pub(super) fn of(table: &Table, column: Option<&str>) -> Result<StringChunked> {
     let Some(name) = column else { return hashed(table) };
-    let ids = Table::written(&table.collect_all()?, name)?;
+    let ids = Table::written(&table.only(&[name]).collect_all()?, name)?;
     let mut rows = HashMap::with_capacity(ids.len());
     for (row, id) in ids.iter().enumerate() {
         let problem = match id.filter(|id| !id.trim().is_empty()).map(|id| rows.insert(id, row)) {

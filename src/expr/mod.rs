@@ -74,7 +74,7 @@ pub fn apply(sql: &str, table: Table, work: impl Fn(&Table, &Expr) -> Result<Tab
     let expr = typing::rewrite(expr, &table).map_err(|error| error.about(sql))?;
     let attempt = |rows: Range<usize>| work(&table.slice(rows.start, rows.len())?, &expr).map(drop);
     let result = work(&table, &expr).map_err(|error| {
-        if error.kind() == crate::ErrorKind::Job {
+        if error.kind() == crate::ErrorKind::Job || error.is_of_reading() {
             return error;
         }
         let error = blame(sql, error, table.rows(), attempt, |row| Ok(table.place_of(row)?.to_string()));
@@ -89,11 +89,7 @@ pub fn apply(sql: &str, table: Table, work: impl Fn(&Table, &Expr) -> Result<Tab
         }
         error
     })?;
-    if windows.is_empty() {
-        Ok(result)
-    } else {
-        result.without(&windows.iter().map(|window| window.column.as_str()).collect::<Vec<_>>())
-    }
+    Ok(result.without(&windows.iter().map(|window| window.column.as_str()).collect::<Vec<_>>()))
 }
 
 /// Adds each of the rows that fails alone, and returns whether that is all of them.

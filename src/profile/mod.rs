@@ -85,8 +85,13 @@ struct Counts {
 impl Counts {
     fn of(table: &Table, name: &str) -> Result<Self> {
         let key = if table.dtype(name)?.is_nested() { table.as_written(name) } else { table.key(name)? };
-        let counted =
-            table.plan()?.select([key]).drop_nulls(None).group_by_stable([column(name)]).agg([len().alias(COUNT)]);
+        let counted = table
+            .only(&[name])
+            .plan()?
+            .select([key])
+            .drop_nulls(None)
+            .group_by_stable([column(name)])
+            .agg([len().alias(COUNT)]);
         let counted = collect(counted)?;
         let counts = counted.column(COUNT)?.idx()?.into_no_null_iter().map(|count| count as usize).collect();
         Ok(Self { values: texts(counted.column(name)?)?, counts })

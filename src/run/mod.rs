@@ -137,7 +137,8 @@ pub fn check(job: &Job, options: &RunOptions) -> Result<Summary> {
 /// # Errors
 /// If the job has a mistake, or a table that this one needs fails.
 pub fn preview(job: &Job, table: &str, options: &RunOptions) -> Result<Table> {
-    make_one(job, table, options).map(|(table, _)| table)
+    // The table may outlast the files that it comes from.
+    make_one(job, table, options)?.0.map(|frame, _| Ok(frame)).map_err(|error| job.present(error))
 }
 
 /// Writes the first `rows` of one table or side table, or all, to a file. The job's own outputs and state stay as they are.

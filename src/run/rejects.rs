@@ -16,8 +16,8 @@ pub fn apply(step: &dyn Step, mut table: Table, context: &Context) -> Result<Tab
     }
     loop {
         let rejects = context.report().rejects.len();
-        let error = match step.apply(table.clone().numbered()?, context) {
-            Ok(result) => return result.unnumbered(),
+        let error = match step.apply(table.numbered()?, context) {
+            Ok(result) => return Ok(result.unnumbered()),
             Err(error) => error,
         };
         let bad = error.bad_values().ok_or(error)?;

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::{Stage, Write};
 use crate::format::NATIVE_TYPES;
-use crate::table::{RESPELLED, in_order};
+use crate::table::{RESPELLED, in_order, overlapped};
 use crate::value::{MAX_DIGITS, POWERS_OF_TEN};
 use crate::{Error, Result, Table};
 
@@ -84,12 +84,12 @@ impl Parquet {
         let mut bytes = BufWriter::new(file);
         let mut writer = self.options.to_writer(&mut bytes).batched(&self.schema).map_err(failed)?;
         let types = writer.parquet_schema().fields().to_vec();
+        let table = table.narrowed(self.schema.iter_names().map(PlSmallStr::as_str));
         let row_bytes = (table.bytes() / table.rows().max(1)).max(1).next_power_of_two();
         let group_rows = (GROUP_BYTES / row_bytes).clamp(1, GROUP_ROWS);
         let groups_at_once = (table.work_bytes() / row_bytes / group_rows).clamp(1, 2 * rayon::current_num_threads());
         let (mut frames, mut rest) = (table.frames(), table.without_rows()?.collect_all()?);
-        let mut encoded: Vec<(usize, Vec<Vec<CompressedPage>>)> = Vec::new();
-        loop {
+        let encode = || {
             let mut groups = Vec::new();
             while groups.len() < groups_at_once {
                 while rest.height() < group_rows
@@ -102,16 +102,10 @@ impl Parquet {
                 groups.push(group);
             }
             groups.retain(|group| group.height() > 0);
-            let (written, next) = rayon::join(
-                || encoded.iter().try_for_each(|(rows, pages)| writer.write_row_group(*rows as u64, pages)),
-                || in_order(groups.par_iter().map(|group| Ok((group.height(), self.encode(group, &types)?)))),
-            );
-            written.map_err(failed)?;
-            encoded = next.map_err(|error| stage.failed(error.message()))?;
-            if encoded.is_empty() {
-                break;
-            }
-        }
+            in_order(groups.par_iter().map(|group| Ok((group.height(), self.encode(group, &types)?))))
+                .map_err(|error| stage.failed(error.message()))
+        };
+        overlapped(encode, |(rows, pages)| writer.write_row_group(rows as u64, &pages).map_err(failed))?;
         writer.finish().map_err(failed)?;
         drop(writer);
         bytes.into_inner().map(drop).map_err(|cause| stage.failed(cause))

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Content, Stage};
 use crate::Result;
 use crate::format::Compression;
-use crate::table::in_order;
+use crate::table::{Batch, in_order, overlapped};
 
 /// `encode` also gets whether the batch is the first and the last, and returns a count that is summed.
 pub(super) fn write(
@@ -17,26 +17,20 @@ pub(super) fn write(
     encode: impl Fn(DataFrame, [bool; 2]) -> Result<(Vec<u8>, usize)> + Sync,
 ) -> Result<usize> {
     let compression = Compression::of(&content.write.path);
-    let (mut frames, mut sum) = (content.table.frames().enumerate(), 0);
-    let last = frames.len() - 1;
-    let pack = |(at, frame): (usize, Result<DataFrame>)| {
-        let (bytes, count) = encode(frame?, [at == 0, at == last])?;
+    let (table, mut sum) = (content.table.only(&content.table.names()), 0);
+    let pack = |(at, batch): (usize, &Batch)| {
+        let (bytes, count) = encode(batch.load()?, [at == 0, at + 1 == table.batches().len()])?;
         Ok((compressed(bytes, compression).map_err(|cause| stage.failed(cause))?, count))
     };
-    let mut packed: Vec<(Vec<u8>, usize)> = Vec::new();
-    loop {
-        let wave: Vec<_> = frames.by_ref().take(2 * rayon::current_num_threads()).collect();
-        let (written, next) = rayon::join(
-            || packed.iter().try_for_each(|(bytes, _)| stage.file().write_all(bytes)),
-            || in_order(wave.into_par_iter().map(pack)),
-        );
-        written.map_err(|cause| stage.failed(cause))?;
-        packed = next?;
-        sum += packed.iter().map(|(_, count)| count).sum::<usize>();
-        if packed.is_empty() {
-            return Ok(sum);
-        }
-    }
+    let mut batches = table.batches().iter().enumerate();
+    overlapped(
+        || in_order(Vec::from_iter(batches.by_ref().take(2 * rayon::current_num_threads())).into_par_iter().map(pack)),
+        |(bytes, count): (Vec<u8>, usize)| {
+            sum += count;
+            stage.file().write_all(&bytes).map_err(|cause| stage.failed(cause))
+        },
+    )?;
+    Ok(sum)
 }
 
 /// Each of these formats reads members that follow each other as one.

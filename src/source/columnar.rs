@@ -5,8 +5,8 @@ use std::fs::File;
 
 use polars::prelude::*;
 
-use super::Read;
 use super::input::Input;
+use super::{Read, row_groups};
 use crate::format::{NATIVE_TYPES, partition_of};
 use crate::names::{from_headings, quoted};
 use crate::table::{Origin, Places, collect, column};
@@ -17,11 +17,32 @@ const SAMPLE_ROWS: IdxSize = 100;
 const LEAST_SLICE_BYTES: usize = 128 << 20;
 
 pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table> {
+    caught(|| scan(read, file, context))
+        .map_err(|error| if error.is_of_reading() { error } else { unreadable(file, &error) })
+}
+
+pub(super) fn unreadable(file: &Input, error: &Error) -> Error {
     let kind = if file.format == Format::Parquet { "Parquet" } else { "an Arrow IPC file" };
-    caught(|| scan(read, file, context)).map_err(|error| {
-        Error::data(format!("cannot read {} as {kind}: {}", file.name, error.message()))
-            .remedy(format!("check that the file is whole, and really is {kind}"))
-    })
+    Error::data(format!("cannot read {} as {kind}: {}", file.name, error.message()))
+        .remedy(format!("check that the file is whole, and really is {kind}"))
+}
+
+/// In a type that steps know.
+pub(super) fn plain(column: Column) -> PolarsResult<Column> {
+    match column.dtype() {
+        DataType::Extension(..) => Ok(column.as_materialized_series().to_storage().clone().into_column()),
+        dtype if dtype.is_categorical() || dtype.is_enum() => column.cast(&DataType::String),
+        dtype if let Some(tick) = nanos_per_tick(dtype) => {
+            let exists = |ticks: i64| from_nanos(i128::from(ticks) * i128::from(tick)).is_some();
+            let ticks = column.to_physical_repr();
+            let days = ticks.try_i32().and_then(|days| days.min_max()).map(|(first, last)| (first.into(), last.into()));
+            let ends = days.or_else(|| ticks.try_i64()?.min_max());
+            let is_in_range = ends.is_none_or(|(first, last)| exists(first) && exists(last));
+            polars_ensure!(is_in_range, ComputeError: "column {} has a time that no calendar has", column.name());
+            Ok(column)
+        }
+        _ => Ok(column),
+    }
 }
 
 /// The columns that a file's folders name, as in `year=2024/`, with their values.
@@ -97,29 +118,28 @@ fn scan(read: &Read, file: &Input, context: &Context) -> Result<Table> {
     }
     let places = Places::new(context.store, Origin::new(&file.name, "row"));
     let unused = unused(read, &plan, &names, context)?;
-    let mut table = in_slices(plan.drop(by_name(unused, true, false)), file.bytes, context)?;
+    let deferred = (file.format == Format::Parquet).then(|| row_groups::deferred(file, &unused, context.store));
+    let mut table = match deferred.transpose()?.flatten() {
+        // No sink will ask for the columns, and a damaged one should show.
+        Some(table) if context.is_check => {
+            table.frames().try_for_each(|frame| frame.map(drop)).map(|()| table.clone())?
+        }
+        Some(table) => table,
+        None => in_slices(plan.drop(by_name(unused.clone(), true, false)), file.bytes, context)?.map(|frame, _| {
+            Ok(DataFrame::new(frame.height(), frame.into_columns().into_iter().map(plain).collect::<Result<_, _>>()?)?)
+        })?,
+    };
+    table = table
+        .amend(&[], |frame, _| {
+            let blanks = unused.iter().map(|name| Column::full_null(name.into(), frame.height(), &DataType::Null));
+            Ok((blanks.collect(), ()))
+        })?
+        .0
+        .narrowed(names);
+    for (name, value) in partitions {
+        table = table
+            .with_counted(move |rows| Column::new((&name).into(), [value.as_deref()]).new_from_index(0, rows.len()))?;
+    }
     table.traits.natives = native_types(file).unwrap_or_default();
-    table.map(|frame, first| {
-        let plain = |column: &Column| match column.dtype() {
-            DataType::Extension(..) => Ok(column.as_materialized_series().to_storage().clone().into_column()),
-            dtype if dtype.is_categorical() || dtype.is_enum() => column.cast(&DataType::String),
-            dtype if let Some(tick) = nanos_per_tick(dtype) => {
-                let exists = |ticks: i64| from_nanos(i128::from(ticks) * i128::from(tick)).is_some();
-                let ends = column.to_physical_repr().cast(&DataType::Int64)?.i64()?.min_max();
-                let is_in_range = ends.is_none_or(|(first, last)| exists(first) && exists(last));
-                polars_ensure!(is_in_range, ComputeError: "column {} has a time that no calendar has", column.name());
-                Ok(column.clone())
-            }
-            _ => Ok(column.clone()),
-        };
-        let blank = |name: &str| Column::full_null(name.into(), frame.height(), &DataType::Null);
-        let columns = names.iter().map(|name| frame.column(name).map_or_else(|_| Ok(blank(name)), plain));
-        let mut columns = columns.collect::<PolarsResult<Vec<_>>>()?;
-        let constant = |(name, value): &(String, Option<String>)| {
-            Column::new(name.into(), [value.as_deref()]).new_from_index(0, frame.height())
-        };
-        columns.extend(partitions.iter().map(constant));
-        columns.push(places.column(first + 1..=first + frame.height()));
-        Ok(DataFrame::new(frame.height(), columns)?)
-    })
+    table.with_counted(move |rows| places.column(rows.start + 1..rows.end + 1))
 }

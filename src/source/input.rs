@@ -86,7 +86,7 @@ impl Input {
         self.bytes * if is_packed && self.format != Format::Arrow { USUAL_EXPANSION } else { 1 }
     }
 
-    fn open(&self) -> Result<File> {
+    pub fn open(&self) -> Result<File> {
         File::open(&self.path).map_err(|cause| Error::file("read", &self.path, cause))
     }
 

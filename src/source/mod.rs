@@ -12,6 +12,7 @@ mod grid;
 mod increment;
 mod input;
 mod json;
+mod row_groups;
 mod rows;
 mod typing;
 mod web;

@@ -10,7 +10,7 @@ use crate::value::Conversion;
 use crate::{ColumnType, Context, Error, Format, Result, Table};
 
 pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Table> {
-    context.store.expect(files.iter().map(Input::unpacked_bytes).sum());
+    context.store.expect(files.iter().filter(|file| file.format != Format::Parquet).map(Input::unpacked_bytes).sum());
     let is_json = |file: &Input| matches!(file.format, Format::Json | Format::JsonLines);
     let read_file = |file: &Input| {
         let table = if is_json(file) { json::read(read, file, context) } else { columnar::read(read, file, context) };

@@ -54,8 +54,8 @@ impl Planner<'_> {
     }
 
     /// Without the columns that the query never names. The first stays, so that there is one.
-    fn named_part(&self, relation: &Relation) -> Result<Table> {
-        let Some(wording) = &self.wording else { return Ok(relation.table.clone()) };
+    fn named_part(&self, relation: &Relation) -> Table {
+        let Some(wording) = &self.wording else { return relation.table.clone() };
         let unnamed = relation.entries.iter().skip(1).filter(|entry| !mentions(wording, &entry.name));
         relation.table.clone().without(&unnamed.map(|entry| entry.column.as_str()).collect::<Vec<_>>())
     }
@@ -179,7 +179,7 @@ impl Sides {
 
     /// Rows pair up where the `keys` are equal and the other conditions hold.
     fn join(&mut self, planner: &Planner, keys: Vec<[ast::Expr; 2]>, others: Vec<ast::Expr>, how: How) -> Result<()> {
-        let mut tables = [planner.named_part(&self.left)?, planner.named_part(&self.right)?];
+        let mut tables = [planner.named_part(&self.left), planner.named_part(&self.right)];
         if keys.is_empty() && tables[0].rows().saturating_mul(tables[1].rows()) > MAX_PAIRS {
             return Err(Error::data(format!("a join would compare more than {MAX_PAIRS} pairs of rows"))
                 .remedy("join on columns that are equal, or filter the tables first"));
@@ -197,7 +197,7 @@ impl Sides {
         }
         let is_plain = others.is_empty();
         for (table, number) in tables.iter_mut().zip(&numbers).filter(|_| !is_plain) {
-            *table = table.derived(table.plan()?.with_row_index(number.as_str(), None))?;
+            *table = table.with_row_numbers(number)?;
         }
         let join = Join {
             table: String::new(),
@@ -217,7 +217,7 @@ impl Sides {
                 joined = joined.sorted(&order)?;
             }
         }
-        self.both.table = joined.without_temporary()?;
+        self.both.table = joined.without_temporary();
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Step, ensure};
 use crate::expr::{self, exact};
 use crate::names::{is_among, quoted};
-use crate::table::{column, group_numbers};
+use crate::table::group_numbers;
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
@@ -76,7 +76,8 @@ impl Step for Aggregate {
         let compile = |(name, sql): (&String, &String)| {
             ensure(!by.contains(name), name, "is also in `by`", "give the result another name")?;
             let values = expr::compile(sql, &table)?.alias(name);
-            let schema = table.plan()?.group_by([lit(0).alias("\0all")]).agg([values.clone()]).collect_schema();
+            let schema =
+                table.without_rows()?.plan()?.group_by([lit(0).alias("\0all")]).agg([values.clone()]).collect_schema();
             if schema.is_ok_and(|schema| schema.get(name).is_some_and(DataType::is_list)) {
                 return Err(Error::job(format!("{} has a value for each row, not for each group", quoted(sql)))
                     .remedy("put its columns in sum(), min(), first() or the like")
@@ -85,8 +86,9 @@ impl Step for Aggregate {
             Ok(values)
         };
         let values = Error::all(self.values.iter().map(compile))?;
-        let mut groups =
-            table.grouped(&keys, &values).map_err(|error| self.blame(&table, &by, &keys, &values).unwrap_or(error))?;
+        let mut groups = table.grouped(&keys, &values).map_err(|error| {
+            (!error.is_of_reading()).then(|| self.blame(&table, &by, &keys, &values)).flatten().unwrap_or(error)
+        })?;
         groups.traits.groups = by;
         groups
             .traits
@@ -119,8 +121,7 @@ impl Aggregate {
             rows.grouped(&[keys, &[lit(0).alias("\0all")]].concat(), values).map(drop)
         };
         let place = |group: usize| {
-            let mut groups =
-                table.derived(table.plan()?.select(by.iter().map(|name| column(name)).collect::<Vec<_>>()))?;
+            let mut groups = table.narrowed(by.iter().map(String::as_str));
             groups.traits.groups = by.to_vec();
             let row = numbers.iter().position(|&number| number as usize == group).filter(|_| !by.is_empty());
             row.map_or(Ok("the whole table".to_owned()), |row| Ok(groups.place_of(row)?.to_string()))

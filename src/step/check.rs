@@ -130,7 +130,7 @@ struct Rules<'a> {
 impl Rules<'_> {
     /// The rows whose value, as written, `is_bad`.
     fn where_text(&self, name: &str, is_bad: impl Fn(Option<&str>) -> bool + Sync) -> Result<Vec<usize>> {
-        let rows = self.table.survey(|frame, first| {
+        let rows = self.table.survey_of(name, |frame, first| {
             let texts = Table::written(frame, name)?;
             Ok(texts.iter().zip(first..).filter(|(text, _)| is_bad(*text)).map(|(_, row)| row).collect::<Vec<_>>())
         })?;

@@ -11,7 +11,6 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick, is
 use super::{Reach, Step, ensure, ensure_some};
 use crate::matching::Normalize;
 use crate::names::{counted, quoted};
-use crate::table::Spelling;
 use crate::{Context, Error, Result, Table};
 
 /// Tidies text, in the order of the options. What ends up empty is null.
@@ -94,9 +93,9 @@ impl Step for CleanText {
         let (replacements, synonyms) = (self.replacements()?, self.synonyms(listed.unwrap_or_default())?);
         for name in table.columns(&self.columns)? {
             let changes;
-            (table, changes) = table.map_reporting(|mut frame, _| {
+            (table, changes) = table.amend(&[&name], |frame, _| {
                 let (mut cleaned, mut changes) = (StringChunkedBuilder::new(name.as_str().into(), frame.height()), 0);
-                for text in Table::written(&frame, &name)?.iter() {
+                for text in Table::written(frame, &name)?.iter() {
                     let clean = text.map(|text| self.clean(text, &replacements));
                     let known = clean
                         .as_ref()
@@ -106,8 +105,7 @@ impl Step for CleanText {
                     changes += usize::from(clean != text);
                     cleaned.append_option(clean);
                 }
-                frame.with_column(cleaned.finish().into_column())?;
-                Ok((frame.drop_many([Spelling::column(&name)]), changes))
+                Ok((vec![cleaned.finish().into_column()], changes))
             })?;
             context.note(format!("{}: {} changed", quoted(&name), counted(changes.into_iter().sum(), "cell")));
         }

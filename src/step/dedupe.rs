@@ -65,17 +65,14 @@ impl Dedupe {
             keys.push(when(has_null).then(column(ROW)).otherwise(lit(NULL)).alias("\0alone"));
         }
         let order = Order::new(table, &self.order_by, false)?.with_nulls_last(self.keep == Which::First);
-        let used = table.numbered_for(keys.iter().chain(&order.keys))?;
+        let used = table.with_row_numbers(ROW)?.narrowed_for(keys.iter().chain(&order.keys).chain([&column(ROW)]));
         let (count, mut mask) = (used.parts_needed(), MutableBitmap::from_len_zeroed(table.rows()));
         for part in used.parted_by(&keys, count)? {
             let part = part.sorted(&order)?;
-            let groups = Groups::of(&part.evaluate(keys.clone())?)?;
+            let mut values = part.evaluate([&[column(ROW)], &keys[..]].concat())?;
+            let (rows, groups) = (values.drop_in_place("0")?, Groups::of(&values)?);
             let winners = if self.keep == Which::First { groups.firsts } else { groups.lasts() };
-            part.evaluate_by_row(column(ROW))?
-                .take_slice(&winners)?
-                .idx()?
-                .into_no_null_iter()
-                .for_each(|row| mask.set(row as usize, true));
+            rows.take_slice(&winners)?.idx()?.into_no_null_iter().for_each(|row| mask.set(row as usize, true));
         }
         Ok(mask.freeze())
     }

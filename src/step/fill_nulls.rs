@@ -114,10 +114,10 @@ impl FillNulls {
             self.with.iter().map(|&fill| self.filling(fill, &table, name, &order)).collect::<Result<Vec<_>>>()?;
         fills.extend(self.value.as_deref().map(|value| constant(value, &table, name)).transpose()?);
 
-        let schema = table.plan()?.with_row_index(ROW, None).collect_schema()?;
+        let numbered = table.with_row_numbers(ROW)?;
         let types = fills
             .iter()
-            .map(|fill| Ok(fill.to_field(&schema)?.dtype.materialize_unknown(true)?))
+            .map(|fill| Ok(fill.to_field(numbered.schema())?.dtype.materialize_unknown(true)?))
             .collect::<Result<Vec<_>>>()?;
         let is_blank = dtype.is_string() && table.null_count(name)? == table.rows();
         let widest = types
@@ -143,11 +143,14 @@ impl FillNulls {
             );
         }
 
-        let mut plan = order.sort(table.plan()?.with_row_index(ROW, None)).with_columns(filled);
-        if !order.keys.is_empty() {
-            plan = plan.sort([ROW], SortMultipleOptions::default());
-        }
-        let table = table.derived(plan.drop(by_name([ROW], true, false)))?;
+        let filled = if order.keys.is_empty() {
+            numbered.computed(filled)?
+        } else {
+            let used = numbered.narrowed_for(filled.iter().chain(&order.keys).chain([&column(ROW)]));
+            let plan = order.sort(used.plan()?).select([&filled[..], &[column(ROW)]].concat());
+            table.derived(plan.sort([ROW], SortMultipleOptions::default()))?.without(&[ROW])
+        };
+        let table = table.beside(&filled)?;
         match (self.round, scale_of(&dtype)) {
             (None, Some(scale)) if self.with.iter().any(computes) => exact::trim(table, name, scale),
             _ => Ok(table),

@@ -16,6 +16,7 @@ mod outliers;
 pub(crate) mod pairing;
 mod parse_money;
 mod parse_time;
+mod partners;
 mod pivot;
 mod quantiles;
 mod remap;
@@ -177,14 +178,14 @@ fn flag(table: Table, wanted: &str, marks: &BooleanChunked) -> Result<Table> {
     let name = table.target(wanted)?;
     let is_free = table.schema().get(&name).is_none_or(DataType::is_bool);
     ensure(is_free, wanted, "is already a column, and not of flags", "rename it first")?;
-    table.map(|mut frame, first| {
+    let flagged = table.amend(&[&name], |frame, first| {
         let mut flags = marks.slice(first as i64, frame.height());
         if let Ok(earlier) = frame.column(&name) {
             flags = flags | earlier.bool()?.fill_null_with_values(false)?;
         }
-        frame.with_column(flags.with_name(name.as_str().into()).into_column())?;
-        Ok(frame)
-    })
+        Ok((vec![flags.with_name(name.as_str().into()).into_column()], ()))
+    });
+    Ok(flagged?.0)
 }
 
 fn ensure_some<T>(items: &[T], option: &str) -> Result<()> {

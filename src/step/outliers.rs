@@ -204,18 +204,20 @@ impl Outliers {
             && let Some(quartiles) = counted_quartiles(table, name)?
         {
             return Ok(vec![self.fences_of_quartiles(quartiles)]);
-        } else if self.method == Method::Iqr && groups.is_empty() && table.parts_needed() > 1 {
+        }
+        let table = table.narrowed([name]);
+        if self.method == Method::Iqr && groups.is_empty() && table.parts_needed() > 1 {
             let finite = |frame: DataFrame, _| {
                 let values = units(frame.column(name)?)?.into_iter().filter(|value| value.is_finite()).collect();
                 Ok(Float64Chunked::from_vec("value".into(), values).into_column().into_frame())
             };
-            let quartiles = sorted_quartiles(table.clone().map(finite)?)?;
+            let quartiles = sorted_quartiles(table.map(finite)?)?;
             return Ok(vec![quartiles.map_or(NO_FENCES, |quartiles| self.fences_of_quartiles(quartiles))]);
         }
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];
         members[0].reserve(if groups.is_empty() { table.rows() } else { 0 });
         let mut row_groups = groups.iter();
-        for frame in table.frames_of(name) {
+        for frame in table.frames() {
             let mut values = units(frame?.column(name)?)?;
             if groups.is_empty() {
                 values.retain(|value| value.is_finite());
@@ -268,7 +270,7 @@ impl Outliers {
         fences_of: &(impl Fn(usize) -> (f64, f64) + Sync),
     ) -> Result<Table> {
         let dtype = table.dtype(name)?.clone();
-        let table = table.map(|mut frame, first| {
+        let (table, _) = table.amend(&[name], |frame, first| {
             let (values, rows) = (frame.column(name)?, first..first + frame.height());
             let is_outlier: BooleanChunked = rows.clone().map(|row| outliers.binary_search(&row).is_ok()).collect();
             let fences = units(values)?
@@ -287,8 +289,8 @@ impl Outliers {
                 _ => Column::full_null("".into(), frame.height(), &dtype),
             };
             let replaced = replacement.zip_with(&is_outlier, &crate::table::widen(values, replacement.dtype())?)?;
-            frame.with_column(replaced.with_name(name.into()))?;
-            Ok(if self.action == Action::Clip { frame.drop_many([Spelling::column(name)]) } else { frame })
+            let spelling = frame.column(&Spelling::column(name)).ok().filter(|_| self.action == Action::Blank);
+            Ok((std::iter::once(replaced.with_name(name.into())).chain(spelling.cloned()).collect(), ()))
         })?;
         scale_of(&dtype).map_or(Ok(table.clone()), |scale| exact::trim(table, name, scale))
     }

@@ -122,12 +122,12 @@ impl ParseMoney {
         let is_written = table.dtype(name)?.is_string() || table.is_spelled(name, Spelling::UNSURE)?;
         let convention = table.traits.convention(name);
         let stated = if is_written { self.decimal.or(convention.decimal) } else { Some(Mark::Point) };
-        let (mut parsed, mut found) = self.pass(table.clone(), name, stated, stated)?;
+        let (mut parsed, mut found) = self.pass(&table, name, stated, stated)?;
         if let (None, true, [has_points, has_commas]) = (stated, found.has_choices && !convention.is_mixed, found.marks)
             && has_points != has_commas
         {
             (parsed, found) =
-                self.pass(table.clone(), name, None, Some(if has_points { Mark::Point } else { Mark::Comma }))?;
+                self.pass(&table, name, None, Some(if has_points { Mark::Point } else { Mark::Comma }))?;
         }
         let values = |rows: Vec<usize>, problem: String, remedy: &str| BadValues {
             column: name.to_owned(),
@@ -155,10 +155,10 @@ impl ParseMoney {
     }
 
     /// An amount whose mark differs from the `stated` one is unreadable. `chosen` settles the unsure ones.
-    fn pass(&self, table: Table, name: &str, stated: Option<Mark>, chosen: Option<Mark>) -> Result<(Table, Found)> {
+    fn pass(&self, table: &Table, name: &str, stated: Option<Mark>, chosen: Option<Mark>) -> Result<(Table, Found)> {
         let is_float = table.dtype(name)?.is_float();
-        let (table, found) = table.map_reporting(|mut frame, first| {
-            let texts = Table::written(&frame, name)?.rechunk().into_owned();
+        let (table, found) = table.amend(&[name], |frame, first| {
+            let texts = Table::written(frame, name)?.rechunk().into_owned();
             let (mut numbers, mut found) = (Numbers::with_capacity(texts.len()), Found::default());
             let mut currencies =
                 self.currency_into.as_ref().map(|name| StringChunkedBuilder::new(name.into(), texts.len()));
@@ -198,11 +198,9 @@ impl ParseMoney {
                 ))
                 .remedy("correct it")
             };
-            frame.with_column(numbers.into_decimals(name).map_err(too_long)?)?;
-            if let Some(currencies) = currencies {
-                frame.with_column(currencies.finish().into_column())?;
-            }
-            Ok((frame.drop_many([Spelling::column(name)]), found))
+            let mut columns = vec![numbers.into_decimals(name).map_err(too_long)?];
+            columns.extend(currencies.map(|currencies| currencies.finish().into_column()));
+            Ok((columns, found))
         })?;
         Ok((table, found.into_iter().fold(Found::default(), Found::merge)))
     }

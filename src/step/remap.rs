@@ -8,7 +8,7 @@ use super::{Reach, Step, ensure};
 use crate::consolidate::{ENTITY_ID, HISTORY, LINKS};
 use crate::names::{quoted, unknown};
 use crate::reject::rows_where;
-use crate::table::{Groups, Spelling};
+use crate::table::Groups;
 use crate::{BadValues, Context, Result, Table};
 
 /// Rewrites foreign keys to the ids of a consolidation's entities. A null stays null.
@@ -67,9 +67,11 @@ impl Step for Remap {
             false => Column::new("".into(), known),
         };
         let known = Groups::of(&known.into_frame())?;
-        let entity_ids = Column::new(target.as_str().into(), entity_ids).take_slice(&known.lasts())?;
-        let (after, orphans) = before.clone().map_reporting(|mut frame, first| {
-            let keys = if is_whole { frame.column(name)?.clone() } else { Table::written(&frame, name)?.into_column() };
+        let entity_ids =
+            before.hold(Column::new(target.as_str().into(), entity_ids).take_slice(&known.lasts())?.into_frame())?;
+        let ids = entity_ids.load()?;
+        let found = before.survey_of(name, |frame, first| {
+            let keys = if is_whole { frame.column(name)?.clone() } else { Table::written(frame, name)?.into_column() };
             let mut found = known.find(&keys.clone().into_frame())?;
             // A column of whole numbers that once had gaps is often saved as 17.0.
             if let Some(keys) = keys.try_str().filter(|_| found.contains(&None)) {
@@ -77,12 +79,13 @@ impl Step for Remap {
                 let bare = known.find(&bare.into_column().into_frame())?;
                 found.iter_mut().zip(bare).for_each(|(found, bare)| *found = found.or(bare));
             }
-            let found = entity_ids.take(&found.into_iter().collect())?;
+            let found = IdxCa::from_iter(found);
             let orphans: Vec<_> =
                 rows_where(&(keys.is_not_null() & found.is_null()), true).map(|row| first + row).collect();
-            frame.with_column(found)?;
-            Ok((frame.drop_many([Spelling::column(&target)]), orphans))
+            Ok((entity_ids.picked(&ids, found, context.store)?, orphans))
         })?;
+        let (batches, orphans): (_, Vec<_>) = found.into_iter().unzip();
+        let after = before.beside(&before.with_batches(batches)?)?;
         let problem = format!(
             "is not the id of {}",
             self.source.as_deref().map_or(format!("an entity of {}", quoted(&self.to)), |source| format!(

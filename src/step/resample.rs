@@ -71,17 +71,16 @@ impl Step for Resample {
         )?;
         let table = table.with_columns(vec![table.as_time(&on)?])?;
         let clock = Clock::new(self, table.dtype(&on)?)?;
-        let (table, lacking) = table.map_reporting(|mut frame, first| {
+        let (table, lacking) = table.amend(&[&on], |frame, first| {
             let ticks = frame.column(&on)?.to_physical_repr().cast(&DataType::Int64)?;
             let periods: Int64Chunked = ticks.i64()?.iter().map(|ticks| clock.period(ticks?)).collect();
             let lacking: Vec<_> =
                 periods.iter().zip(first..).filter(|(period, _)| period.is_none()).map(|(_, row)| row).collect();
-            frame.with_column(periods.with_name(PERIOD.into()).into_column())?;
-            Ok((frame, lacking))
+            Ok((vec![periods.with_name(PERIOD.into()).into_column()], lacking))
         })?;
         let (problem, remedy) =
             ("has no time, and so no period".to_owned(), "fill it in, or filter the row out".to_owned());
-        let visible = table.clone().without_temporary()?;
+        let visible = table.clone().without_temporary();
         let table = context.reject(
             &visible,
             table,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use hashbrown::{HashMap, HashTable};
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_unordered;
 use polars::prelude::*;
-use polars_arrow::array::{BinaryArray, Utf8ViewArray};
+use polars_arrow::array::{Array, BinaryArray, Utf8ViewArray};
 use rayon::prelude::*;
 
 use super::in_turn;
@@ -19,6 +19,11 @@ const MAX_SHARDS: usize = 256;
 
 /// Integers get a slot for each value of their range, if that has at most this many for each row.
 const SLOTS_PER_ROW: u64 = 4;
+
+const MAX_COMBINED: usize = 6;
+
+/// How many texts are remembered by their views, which spares hashing those that come again.
+const RECENT_TEXTS: usize = 1 << 10;
 
 const ABSENT: u32 = u32::MAX;
 
@@ -44,22 +49,31 @@ pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
     Ok(if keys.width() == 0 { vec![0; keys.height()] } else { Groups::of(&condensed(keys)?)?.numbers })
 }
 
-/// Keys that part the rows alike and are quicker to number: one integer, if a few columns all repeat their values.
+/// Keys that part the rows alike and are quicker to number: [`combined`], if a few columns all repeat their values.
 pub(super) fn condensed(keys: &DataFrame) -> Result<DataFrame> {
     let suits = |key: &Column| key.dtype().is_integer() || repeats(key).unwrap_or(false);
-    if !(2..=3).contains(&keys.width()) || keys.height() <= PIECE_ROWS || !keys.columns().iter().all(suits) {
+    let is_worth_it = (2..=MAX_COMBINED).contains(&keys.width()) && keys.height() > PIECE_ROWS;
+    if is_worth_it && keys.columns().iter().all(suits) { combined(keys) } else { Ok(keys.clone()) }
+}
+
+/// One column that parts the rows as all do.
+pub(super) fn combined(keys: &DataFrame) -> Result<DataFrame> {
+    if keys.width() == 1 {
         return Ok(keys.clone());
     }
-    let columns = in_turn(keys.columns().iter(), |key| Groups::of(&key.clone().into_frame()))?;
-    if columns.iter().try_fold(1i64, |all, groups| all.checked_mul(groups.firsts.len() as i64)).is_none() {
-        return Ok(keys.clone());
+    let frame = |all: Vec<i64>| Int64Chunked::from_vec("".into(), all).into_column().into_frame();
+    let (mut all, mut span) = (vec![0; keys.height()], 1u64);
+    for groups in in_turn(keys.columns().iter(), |key| Groups::of(&key.clone().into_frame()))? {
+        let count = groups.firsts.len() as u64;
+        // Without the numbers that no row has, the rest may stay close enough together for slots.
+        if span > keys.height() as u64 || span * count > SLOTS_PER_ROW * keys.height() as u64 {
+            let so_far = Groups::of(&frame(all))?;
+            (span, all) = (so_far.firsts.len() as u64, so_far.numbers.into_iter().map(i64::from).collect());
+        }
+        all.iter_mut().zip(groups.numbers).for_each(|(all, ours)| *all = *all * count as i64 + i64::from(ours));
+        span *= count;
     }
-    let both = |row: usize| {
-        columns.iter().fold(0, |all, groups| all * groups.firsts.len() as i64 + i64::from(groups.numbers[row]))
-    };
-    Ok(Int64Chunked::from_vec("".into(), (0..keys.height()).into_par_iter().map(both).collect())
-        .into_column()
-        .into_frame())
+    Ok(frame(all))
 }
 
 /// Whether the first rows have each of their values twice or more, on average.
@@ -207,6 +221,15 @@ impl Rows {
         Ok(Self::Encoded(_get_rows_encoded_unordered(keys.columns())?.into_array()))
     }
 
+    /// Texts with the same view are equal.
+    #[inline(always)]
+    fn view(&self, row: usize) -> Option<u128> {
+        match self {
+            Self::Texts(texts) if texts.is_valid(row) => Some(texts.views()[row].as_u128()),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn get(&self, row: usize) -> &[u8] {
         match self {
@@ -239,10 +262,20 @@ impl Hashed {
             let start = nth * PIECE_ROWS;
             let rows = Rows::of(&keys.slice(start as i64, earlier.len()))?;
             let (mut table, mut news) = (HashTable::with_capacity(earlier.len()), vec![Vec::new(); count]);
+            let mut recent = vec![None; if let Rows::Texts(_) = rows { RECENT_TEXTS } else { 0 }];
             for (earlier, row) in earlier.iter_mut().zip(start as u32..) {
+                let view = rows.view(row as usize - start).map(|view| (view, place_of(view)));
+                if let Some((view, place)) = view
+                    && let Some((known, first)) = recent[place]
+                    && known == view
+                {
+                    *earlier = first;
+                    continue;
+                }
                 let bytes = rows.get(row as usize - start);
                 let entry = Entry { hash: hasher.hash_one(bytes) as u32, row };
                 *earlier = first_like(&mut table, entry, |other| are_equal(rows.get(other as usize - start), bytes));
+                view.inspect(|&(view, place)| recent[place] = Some((view, *earlier)));
                 if *earlier == row {
                     news[shard_of(entry.hash, count)].push(entry);
                 }
@@ -301,6 +334,13 @@ fn are_equal(a: &[u8], b: &[u8]) -> bool {
             16..=32 => ends_agree::<16>(a, b),
             _ => a == b,
         }
+}
+
+#[inline(always)]
+fn place_of(view: u128) -> usize {
+    const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+    let halves = (view as u64).wrapping_mul(MIXER).rotate_left(29) ^ (view >> 64) as u64;
+    (halves.wrapping_mul(MIXER) >> (u64::BITS - RECENT_TEXTS.ilog2())) as usize
 }
 
 fn shard_of(hash: u32, count: usize) -> usize {

@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use super::{Spelling, Table, collect, column, common_type, widened};
+use super::{Groups, Spelling, Table, column, common_type, evaluate, widened};
 use crate::Result;
 use crate::value::is_time;
 
@@ -20,9 +20,9 @@ impl Table {
 
     /// The same in any order of the rows, since a query need not keep one.
     pub(crate) fn row_hash(&self) -> Result<u64> {
-        let (hasher, names) = (PlSeedableRandomStateQuality::seed_from_u64(0), self.names());
-        let sums = self.survey(|frame, _| {
-            let hashes = frame.select(names.iter().copied())?.hash_rows(Some(hasher.clone()))?;
+        let hasher = PlSeedableRandomStateQuality::seed_from_u64(0);
+        let sums = self.narrowed(self.names()).survey(|frame, _| {
+            let hashes = frame.clone().hash_rows(Some(hasher.clone()))?;
             Ok(hashes
                 .into_no_null_iter()
                 .map(|hash| xxhash_rust::xxh3::xxh3_64(&hash.to_le_bytes()))
@@ -71,14 +71,12 @@ impl Table {
     /// For each row, whether another table's column has its value. Null for a null.
     pub(crate) fn found_in(&self, ours: &str, other: &Self, theirs: &str) -> Result<BooleanChunked> {
         let (ours, theirs) = self.meet(ours, other, theirs)?;
-        let known = other
-            .plan()?
-            .select([theirs.alias("key")])
-            .unique(None, UniqueKeepStrategy::Any)
-            .with_column(lit(true).alias("found"));
-        let keys = self.plan()?.select([ours.alias("key")]).join_builder().with(known).on([col("key")]);
-        let joined = keys.how(JoinType::Left).maintain_order(MaintainOrderJoin::Left).finish();
-        let found = when(col("key").is_not_null()).then(col("found").is_not_null()).otherwise(lit(NULL));
-        Ok(collect(joined.select([found]))?.columns()[0].bool()?.clone())
+        let (known, ours) = (Groups::of(&other.evaluate_all_by_row(vec![theirs])?)?, [ours]);
+        let found = self.narrowed_for(&ours).survey(|frame, _| {
+            let keys = evaluate(frame, &ours)?;
+            let found = BooleanChunked::from_iter_values("".into(), known.find(&keys)?.iter().map(Option::is_some));
+            Ok(found.with_validity(keys.columns()[0].rechunk_validity()).into_column().into_frame())
+        });
+        Ok(super::joined(found?)?.columns()[0].bool()?.clone())
     }
 }

@@ -1,9 +1,13 @@
 //! The table that passes from a source, through steps, to sinks.
 
 mod arrange;
+mod batch;
+mod evaluate;
 mod groups;
 mod keys;
 mod order;
+mod parallel;
+mod passes;
 mod place;
 mod reduce;
 mod report;
@@ -14,15 +18,14 @@ mod stack;
 mod store;
 mod traits;
 
-use std::sync::{Arc, Mutex, PoisonError};
-
 use polars::prelude::*;
-use polars_arrow::bitmap::Bitmap;
-use rayon::prelude::*;
 
 pub(crate) use arrange::{gathered, gathered_rows};
+pub(crate) use batch::Batch;
+pub(crate) use evaluate::{collect, evaluate};
 pub(crate) use groups::{Groups, blank_nulls, first_rows, group_numbers, members, refined};
 pub(crate) use order::{Frame, Order, Sequence};
+pub(crate) use parallel::{in_order, in_turn, overlapped};
 pub use place::Provenance;
 pub(crate) use place::{Origin, PLACE, Place, Places};
 pub(crate) use report::{Block, Line, Page, Report, Totals};
@@ -30,7 +33,7 @@ pub(crate) use scratch::TEMPORARY;
 pub use spelling::texts;
 pub(crate) use spelling::{Spelling, escaped, hex};
 pub(crate) use stack::{common_type, widen, widened};
-pub(crate) use store::{Batch, Store};
+pub(crate) use store::Store;
 pub(crate) use traits::{Convention, FooterTotal, RESPELLED, Traits};
 
 use crate::names::{self, quoted};
@@ -38,8 +41,8 @@ use crate::{Error, Result};
 
 /// Rows with named, typed columns, kept in batches that spill to disk past the memory budget.
 ///
-/// Each method that returns a table runs its plan at once on Polars' streaming engine, so that a
-/// later step cannot optimise a check or a count away. Unchanged columns are shared, not copied.
+/// Each method that returns a table computes its values at once, so that a later step cannot optimise
+/// a check or a count away. The columns that it does not use are neither copied nor read.
 /// Hidden columns, whose names start with NUL, carry each row's place in its source.
 #[derive(Clone)]
 pub struct Table {
@@ -65,26 +68,12 @@ pub(crate) fn is_hidden(name: &str) -> bool {
     name.starts_with('\0')
 }
 
-/// Some expressions' values for every row of a batch.
-pub(crate) fn evaluate(frame: &DataFrame, exprs: &[Expr]) -> Result<DataFrame> {
-    let values = frame.clone().lazy().select(numbered(exprs.to_vec())).collect_with_engine(Engine::InMemory)?;
-    let columns = values.unwrap_single().into_columns().into_iter().map(|values| stretched(values, frame.height()));
-    Ok(DataFrame::new(frame.height(), columns.collect())?)
-}
-
-/// Named by their positions.
-fn numbered(exprs: Vec<Expr>) -> Vec<Expr> {
-    exprs.into_iter().enumerate().map(|(at, expr)| expr.alias(at.to_string())).collect()
-}
-
-/// A constant comes as one value.
-fn stretched(values: Column, rows: usize) -> Column {
-    if values.len() == rows { values } else { values.new_from_index(0, rows) }
-}
-
-/// Runs a plan whose result is small enough to hold.
-pub(crate) fn collect(plan: LazyFrame) -> Result<DataFrame> {
-    Ok(plan.collect_with_engine(Engine::Streaming)?.unwrap_single())
+/// One or more frames below each other, without copying them.
+fn joined(frames: Vec<DataFrame>) -> Result<DataFrame> {
+    let mut frames = frames.into_iter();
+    let mut whole = frames.next().unwrap_or_default();
+    frames.try_for_each(|frame| whole.vstack_mut_owned(frame).map(drop))?;
+    Ok(whole)
 }
 
 impl Table {
@@ -105,35 +94,19 @@ impl Table {
         }
         if batches.iter().any(|batch| batch.rows > 0) {
             batches.retain(|batch| batch.rows > 0);
+        } else {
+            batches.truncate(1);
         }
         let conform = |batch: Batch| {
-            if batch.schema == schema {
-                return Ok(batch);
-            }
-            let frame = batch.load()?;
-            let columns = frame.columns().iter().zip(schema.iter_values()).map(|(column, dtype)| widen(column, dtype));
-            store.hold(DataFrame::new(batch.rows, columns.collect::<Result<_>>()?)?)
+            let others = schema.iter().zip(batch.schema.iter_values()).filter(|((_, ours), theirs)| ours != theirs);
+            let narrow = batch.narrowed(others.map(|((name, _), _)| name.as_str())).load()?;
+            let widened = narrow.columns().iter().map(|values| widen(values, schema.try_get(values.name())?));
+            Ok(batch.beside(&store.hold(DataFrame::new(batch.rows, widened.collect::<Result<_>>()?)?)?))
         };
-        let batches = in_order(batches.into_par_iter().map(conform))?;
+        if batches.iter().any(|batch| batch.schema != schema) {
+            batches = in_turn(batches.into_iter(), conform)?;
+        }
         Ok(Self { schema, batches, store: store.clone(), traits: Traits::default() })
-    }
-
-    pub(crate) fn from_plan(store: &Arc<Store>, mut plan: LazyFrame) -> Result<Self> {
-        let empty = store.hold(DataFrame::empty_with_arc_schema(plan.collect_schema()?))?;
-        let batches = Arc::new(Mutex::new(Vec::new()));
-        let (sink_store, sink_batches) = (store.clone(), batches.clone());
-        let hold = PlanCallback::new(move |frame: DataFrame| {
-            let batch = sink_store.hold(frame);
-            let stop = batch.is_err();
-            sink_batches.lock().unwrap_or_else(PoisonError::into_inner).push(batch);
-            Ok(stop)
-        });
-        plan.sink_batches(hold, true, None)?.collect_with_engine(Engine::Streaming)?;
-        let batches = std::mem::take(&mut *batches.lock().unwrap_or_else(PoisonError::into_inner));
-        Self::from_batches(
-            store,
-            if batches.is_empty() { vec![empty] } else { batches.into_iter().collect::<Result<_>>()? },
-        )
     }
 
     pub fn rows(&self) -> usize {
@@ -142,7 +115,7 @@ impl Table {
 
     /// About as much memory as its rows would take.
     pub(crate) fn bytes(&self) -> usize {
-        self.batches.iter().map(|batch| batch.bytes).sum()
+        self.batches.iter().map(Batch::bytes).sum()
     }
 
     /// See [`Store::work_bytes`].
@@ -216,73 +189,20 @@ impl Table {
         Ok(self.schema.try_get(name)?)
     }
 
-    /// A plan over all columns, hidden ones too. The table must outlive it.
-    pub(crate) fn plan(&self) -> Result<LazyFrame> {
-        Batch::scan(&self.batches)
-    }
-
-    /// The table that a lazy plan over the visible columns gives. Its rows no longer know their
-    /// place in the source, so prefer [`Self::with_columns`] and [`Self::filter`].
-    ///
-    /// # Errors
-    /// If the plan fails.
-    pub fn transform(&self, plan: impl FnOnce(LazyFrame) -> LazyFrame) -> Result<Self> {
-        self.derived(plan(self.plan()?.select(self.names().into_iter().map(column).collect::<Vec<_>>())))
-    }
-
-    /// Adds columns, or replaces those of the same name.
-    ///
-    /// # Errors
-    /// If an expression fails.
-    pub fn with_columns(&self, columns: Vec<Expr>) -> Result<Self> {
-        if columns.is_empty() {
-            return Ok(self.clone());
-        }
-        let names = columns.iter().map(|expr| expr.clone().meta().output_name()).collect::<PolarsResult<Vec<_>>>()?;
-        let stale = names
-            .iter()
-            .map(|name| Spelling::column(name))
-            .filter(|spelling| !names.iter().any(|name| name == spelling));
-        let mut table = self.derived(self.plan()?.with_columns(columns).drop(by_name(stale, false, false)))?;
-        table.traits.natives.retain(|name, _| !names.iter().any(|replaced| replaced == name));
-        Ok(table)
-    }
-
-    /// Keeps the rows for which the condition is true.
-    ///
-    /// # Errors
-    /// If the condition fails.
-    pub fn filter(&self, condition: Expr) -> Result<Self> {
-        self.derived(self.plan()?.filter(condition))
-    }
-
     /// The visible columns, all in memory.
     ///
     /// # Errors
     /// If a batch on disk cannot be read.
     pub fn collect(&self) -> Result<DataFrame> {
-        Ok(self.collect_all()?.select(self.names())?)
+        self.narrowed(self.names()).collect_all()
     }
 
     pub(crate) fn collect_all(&self) -> Result<DataFrame> {
-        Batch::join(&self.batches)
+        joined(in_turn(self.batches.iter(), Batch::load)?)
     }
 
-    /// Evaluates expressions over the whole table, into memory.
-    pub(crate) fn evaluate(&self, exprs: Vec<Expr>) -> Result<DataFrame> {
-        if exprs.is_empty() {
-            return Ok(DataFrame::empty());
-        }
-        collect(self.plan()?.select(numbered(exprs)))
-    }
-
-    /// One expression's value for every row, even if it is a constant.
-    pub(crate) fn evaluate_by_row(&self, expr: Expr) -> Result<Column> {
-        Ok(self.evaluate_all_by_row(vec![expr])?.remove(0))
-    }
-
-    pub(crate) fn evaluate_all_by_row(&self, exprs: Vec<Expr>) -> Result<Vec<Column>> {
-        Ok(self.evaluate(exprs)?.into_columns().into_iter().map(|values| stretched(values, self.rows())).collect())
+    pub(crate) fn batches(&self) -> &[Batch] {
+        &self.batches
     }
 
     pub(crate) fn hold(&self, frame: DataFrame) -> Result<Batch> {
@@ -299,19 +219,11 @@ impl Table {
         Ok(Self { traits: self.traits.clone(), ..Self::from_batches(&self.store, batches)? })
     }
 
-    /// Runs a plan that was made from this table.
-    pub(crate) fn derived(&self, plan: LazyFrame) -> Result<Self> {
-        Ok(Self { traits: self.traits.clone(), ..Self::from_plan(&self.store, plan)? })
-    }
-
     /// Keeps some columns, each under a new name, with what is known about them.
     pub(crate) fn project(self, columns: &[(String, String)]) -> Result<Self> {
         let mut pairs = self.with_spellings(columns);
         pairs.extend(self.schema.contains(PLACE).then(|| (PLACE.to_owned(), PLACE.to_owned())));
-        let mut table = self.map(|frame, _| {
-            let renamed = pairs.iter().map(|(old, new)| Ok(frame.column(old)?.clone().with_name(new.into())));
-            Ok(DataFrame::new(frame.height(), renamed.collect::<Result<_>>()?)?)
-        })?;
+        let mut table = self.renamed(pairs.iter().map(|(old, new)| (old.as_str(), new.as_str())))?;
         table.traits = table.traits.renamed(columns);
         Ok(table)
     }
@@ -320,18 +232,40 @@ impl Table {
         self.project(&names.iter().map(|name| (name.as_ref().to_owned(), name.as_ref().to_owned())).collect::<Vec<_>>())
     }
 
-    /// Keeps the rows whose item of `mask` is true.
-    pub(crate) fn keep(self, mask: &[bool]) -> Result<Self> {
-        self.keep_bits(&mask.into())
+    /// Exactly these columns, hidden or not, each under its new name.
+    fn renamed<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let (mut positions, mut schema) = (Vec::new(), Schema::default());
+        for (old, new) in pairs {
+            let (at, _, dtype) = self.schema.try_get_full(old)?;
+            if schema.insert(new.into(), dtype.clone()).is_some() {
+                return Err(Error::job(format!("two columns would be named {}", quoted(new))).remedy("rename one"));
+            }
+            positions.push(at);
+        }
+        Ok(Self { traits: self.traits.clone(), ..self.arranged(&positions, schema) })
     }
 
-    pub(crate) fn keep_bits(self, mask: &Bitmap) -> Result<Self> {
-        if mask.unset_bits() == 0 {
-            return Ok(self);
+    /// Those of the columns that it has, hidden or not, and nothing that is known about them.
+    pub(crate) fn narrowed<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let schema: Schema = names.into_iter().filter_map(|name| self.schema.get_field(name)).collect();
+        let positions: Vec<_> = schema.iter_names().filter_map(|name| self.schema.index_of(name)).collect();
+        self.arranged(&positions, schema)
+    }
+
+    /// Without exactly these columns.
+    fn dropped<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names: PlHashSet<_> = names.into_iter().filter(|name| self.schema.contains(name)).collect();
+        if names.is_empty() {
+            return self;
         }
-        self.map(|frame, first| {
-            Ok(frame.filter_seq(&BooleanChunked::from_bitmap("".into(), mask.clone().sliced(first, frame.height())))?)
-        })
+        let rest = self.narrowed(self.schema.iter_names().map(PlSmallStr::as_str).filter(|name| !names.contains(name)));
+        Self { traits: self.traits, ..rest }
+    }
+
+    fn arranged(&self, positions: &[usize], schema: Schema) -> Self {
+        let schema = Arc::new(schema);
+        let batches = self.batches.iter().map(|batch| batch.arranged(positions, &schema)).collect();
+        Self { schema, batches, store: self.store.clone(), traits: Traits::default() }
     }
 
     pub(crate) fn without_rows(&self) -> Result<Self> {
@@ -357,98 +291,17 @@ impl Table {
 
     /// One row, with its hidden columns.
     pub(crate) fn row(&self, row: usize) -> Result<DataFrame> {
-        let firsts = self.first_rows();
-        let at = firsts.partition_point(|&first| first <= row) - 1;
-        Ok(self.batches[at].load()?.slice((row - firsts[at]) as i64, 1))
+        self.rows_at(&self.first_rows(), row, 1)
     }
 
-    /// Changes every batch, in parallel. `change` also gets the number of the batch's first row.
-    pub(crate) fn map(self, change: impl Fn(DataFrame, usize) -> Result<DataFrame> + Sync) -> Result<Self> {
-        Ok(self.map_reporting(|frame, first| Ok((change(frame, first)?, ())))?.0)
-    }
-
-    /// As [`Self::map`], with a finding from each batch.
-    pub(crate) fn map_reporting<T: Send>(
-        self,
-        change: impl Fn(DataFrame, usize) -> Result<(DataFrame, T)> + Sync,
-    ) -> Result<(Self, Vec<T>)> {
-        let firsts = self.first_rows();
-        let changed = in_turn(self.batches.into_iter().zip(firsts), |(batch, first)| {
-            let frame = batch.load()?;
-            drop(batch);
-            let (frame, finding) = change(frame, first)?;
-            Ok((self.store.hold(frame)?, finding))
-        });
-        let (batches, findings) = changed?.into_iter().unzip();
-        Ok((Self { traits: self.traits, ..Self::from_batches(&self.store, batches)? }, findings))
-    }
-
-    /// A finding from each batch, looked at in parallel.
-    pub(crate) fn survey<T: Send>(&self, look: impl Fn(&DataFrame, usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-        in_turn(self.batches.iter().zip(self.first_rows()), |(batch, first)| batch.look(|frame| look(frame, first)))
-    }
-
-    /// As [`Self::survey`], but only one column and its spelling are sure to be there.
-    pub(crate) fn survey_of<T: Send>(
-        &self,
-        name: &str,
-        look: impl Fn(&DataFrame, usize) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        self.narrowed([name, &Spelling::column(name)]).survey(look)
-    }
-
-    /// Batches of one column and its spelling.
-    pub(crate) fn frames_of(&self, name: &str) -> impl DoubleEndedIterator<Item = Result<DataFrame>> + use<> {
-        self.narrowed([name, &Spelling::column(name)]).batches.into_iter().map(|batch| batch.load())
-    }
-
-    /// A view of those of the columns that it has, to survey or to map.
-    fn narrowed<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        let schema = Arc::new(names.into_iter().filter_map(|name| self.schema.get_field(name)).collect());
-        let batches = self.batches.iter().map(|batch| batch.narrowed(&schema)).collect();
-        Self { schema, batches, store: self.store.clone(), traits: Traits::default() }
-    }
-
-    pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Result<DataFrame>> {
-        self.batches.iter().map(Batch::load)
-    }
-
-    pub(crate) fn null_count(&self, name: &str) -> Result<usize> {
-        Ok(self.survey_of(name, |frame, _| Ok(frame.column(name)?.null_count()))?.into_iter().sum())
-    }
-
-    /// The least and the greatest value, if the column has 64-bit integers.
-    pub(crate) fn integer_range(&self, name: &str) -> Result<Option<(i64, i64)>> {
-        let ranges =
-            self.survey_of(name, |frame, _| Ok(frame.column(name)?.try_i64().and_then(|values| values.min_max())))?;
-        Ok(ranges.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))))
+    /// `count` rows from `start` on, given [`Self::first_rows`].
+    fn rows_at(&self, firsts: &[usize], start: usize, count: usize) -> Result<DataFrame> {
+        let [from, to] = [start + 1, start + count.max(1)].map(|row| firsts.partition_point(|&first| first < row));
+        let whole = joined(self.batches[from - 1..to].iter().map(Batch::load).collect::<Result<_>>()?)?;
+        Ok(whole.slice((start - firsts[from - 1]) as i64, count))
     }
 
     fn first_rows(&self) -> Vec<usize> {
         self.batches.iter().scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.rows))).collect()
     }
-}
-
-/// Works on the items in parallel, and gives the results or the first error in order.
-///
-/// There is one task for each thread. A thread that waits for Polars takes on other tasks meanwhile, and a task for
-/// each item could nest until its stack overflowed.
-pub(crate) fn in_turn<I: Send, T: Send>(
-    items: impl ExactSizeIterator<Item = I> + Send,
-    work: impl Fn(I) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let (tasks, items) = (items.len().min(rayon::current_num_threads()), Mutex::new(Some(items.enumerate())));
-    let items = || items.lock().unwrap_or_else(PoisonError::into_inner);
-    let task = |_| {
-        let next = std::iter::from_fn(|| items().as_mut()?.next());
-        next.map(|(at, item)| (at, work(item).inspect_err(|_| *items() = None))).collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = (0..tasks).into_par_iter().flat_map_iter(task).collect();
-    results.sort_unstable_by_key(|(at, _)| *at);
-    results.into_iter().map(|(_, result)| result).collect()
-}
-
-/// Collects parallel results so that the first error wins, whichever thread met one first.
-pub(crate) fn in_order<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    results.collect::<Vec<_>>().into_iter().collect()
 }

@@ -79,8 +79,8 @@ pub struct Sequence {
 
 impl Sequence {
     pub fn new(table: &Table, by: Vec<Expr>, order: &Order) -> Result<Self> {
-        let frame = |exprs| Ok::<_, Error>(DataFrame::new(table.rows(), table.evaluate_all_by_row(exprs)?)?);
-        let (numbers, keys) = (group_numbers(&frame(by)?)?, frame(order.keys.clone())?);
+        let numbers = group_numbers(&table.evaluate_all_by_row(by)?)?;
+        let keys = table.evaluate_all_by_row(order.keys.clone())?;
         let (rows, groups) = match order.rows(&keys)? {
             Some(sorted) => members(&numbers, sorted.into_iter()),
             None => members(&numbers, 0..table.rows() as IdxSize),

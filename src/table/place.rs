@@ -140,10 +140,11 @@ impl Table {
             return Ok(self);
         }
         let origins = self.origins();
-        self.map(|mut frame, _| {
+        let amended = self.amend(&[PLACE], |frame, _| {
             let unknown = UInt64Chunked::full_null(PLACE.into(), frame.height());
             let places = frame.column(PLACE).and_then(Column::u64).cloned().unwrap_or(unknown);
             let origins = || places.iter().map(|place| Some(&origins[(place? >> ROW_BITS) as usize]));
+            let mut columns = Vec::new();
             for part in parts {
                 let values = match part {
                     Provenance::File => {
@@ -158,10 +159,11 @@ impl Table {
                         .collect::<Int64Chunked>()
                         .into_column(),
                 };
-                frame.with_column(values.with_name(part.column().into()))?;
+                columns.push(values.with_name(part.column().into()));
             }
-            Ok(frame)
-        })
+            Ok((columns, ()))
+        });
+        Ok(amended?.0)
     }
 
     /// The number of each row's origin, or null.

@@ -1,11 +1,12 @@
-//! A row for each group. The usual exact aggregates are taken in one pass over the groups' numbers, which is several
-//! times as quick as Polars' grouping in order. Any other is left to that.
+//! A row for each group. The usual exact aggregates are taken in one pass over the groups' numbers, and any other is
+//! left to Polars.
 
 use polars::prelude::*;
 use polars_arrow::array::PrimitiveArray;
 
-use super::groups::{Groups, condensed, first_rows, refined};
-use super::{ROW, Table, column, group_numbers, in_turn};
+use super::evaluate::goes_by_row;
+use super::groups::{Groups, combined, condensed, first_rows, refined};
+use super::{ROW, Table, column, evaluate, group_numbers, in_turn};
 use crate::Result;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,50 +22,59 @@ enum Reduction {
     Sum,
 }
 
+/// Batches are reduced on their own first, if the first has at least this many rows for each group.
+const LEAST_SHRINKING: usize = 4;
+
 impl Table {
     /// A row for each group, in order of first appearance. Without keys, one row in all.
     pub(crate) fn grouped(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
+        let used = Self { traits: self.traits.clone(), ..self.narrowed_for(keys.iter().chain(values)) };
         if keys.is_empty() {
-            return self.derived(self.plan()?.select(values));
-        } else if self.parts_needed() == 1 {
+            return used.derived(used.plan()?.select(values));
+        }
+        match Reductions::of(keys, values, &used.schema).filter(|_| used.batches.len() > 1) {
+            Some(reductions) if reductions.shrink(&used.batches[0].load()?)? => {
+                let reduce = |frame: &DataFrame, _| {
+                    let inputs = evaluate(frame, &reductions.inputs)?;
+                    self.hold(reductions.apply(&inputs, &Groups::of(&combined(&reductions.keys_of(&inputs)?)?)?)?)
+                };
+                let keys: Vec<_> = reductions.names.iter().map(|name| column(name)).collect();
+                self.with_batches(used.survey(reduce)?)?.grouped_in_parts(&keys, &reductions.merging())
+            }
+            _ => used.grouped_in_parts(keys, values),
+        }
+    }
+
+    fn grouped_in_parts(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
+        let count = self.parts_needed();
+        if count == 1 {
             return self.grouped_in_memory(keys, values);
         }
-        let used = self.numbered_for(keys.iter().chain(values))?;
-        let (count, values) = (used.parts_needed(), [values, &[column(ROW).first()]].concat());
-        let group = |part: Self| part.grouped_in_memory(keys, &values);
-        Self::reunite(used.parted_by(keys, count)?.into_iter().map(group).collect::<Result<_>>()?)
+        let values = [values, &[column(ROW).first()]].concat();
+        let parts = self.with_row_numbers(ROW)?.parted_by(keys, count)?;
+        Self::reunite(parts.into_iter().map(|part| part.grouped_in_memory(keys, &values)).collect::<Result<_>>()?)
     }
 
     fn grouped_in_memory(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
-        let mut reductions = Vec::new();
-        let finished: Option<Vec<_>> = values.iter().map(|value| self.lifted(value, &mut reductions)).collect();
-        let Some(finished) = finished.filter(|_| self.rows() > 0) else {
+        let Some(reductions) = Reductions::of(keys, values, &self.schema).filter(|_| self.rows() > 0) else {
             return self.derived(self.plan()?.group_by_stable(keys).agg(values));
         };
-        let names = keys.iter().map(|key| key.clone().meta().output_name()).collect::<PolarsResult<Vec<_>>>()?;
-        let inputs = keys.iter().cloned().chain(reductions.iter().map(|(_, input)| input.clone()));
-        let inputs = self.evaluate_all_by_row(inputs.collect())?;
-        let groups = Groups::of(&condensed(&DataFrame::new(self.rows(), inputs[..keys.len()].to_vec())?)?)?;
-        let kinds = keys.iter().map(|_| Reduction::First).chain(reductions.iter().map(|(kind, _)| *kind));
-        let headings = names.iter().cloned().chain((0..reductions.len()).map(heading));
-        let work: Vec<_> = kinds.zip(inputs).zip(headings).collect();
-        let columns = in_turn(work.into_iter(), |((kind, input), name)| Ok(kind.of(&input, &groups)?.with_name(name)))?;
-        let outputs: Vec<_> = names.into_iter().map(Expr::Column).chain(finished).collect();
-        self.derived(DataFrame::new(groups.firsts.len(), columns)?.lazy().select(outputs))
+        let inputs = self.evaluate_all_by_row(reductions.inputs.clone())?;
+        let reduced = reductions.apply(&inputs, &Groups::of(&condensed(&reductions.keys_of(&inputs)?)?)?)?;
+        let outputs: Vec<_> = reductions.names.iter().map(|name| column(name)).chain(reductions.finishing).collect();
+        Ok(Self { traits: self.traits.clone(), ..self.fresh(reduced)?.computed(outputs)? })
     }
+}
 
-    /// The expression over the columns of its reductions, which are added. `None` if it does more than those.
-    fn lifted(&self, value: &Expr, reductions: &mut Vec<(Reduction, Expr)>) -> Option<Expr> {
-        let lifted = value.clone().map_expr(|node| {
-            let Some(reduction) = Reduction::in_node(&node, self.schema()) else { return node };
-            let at = reductions.iter().position(|known| *known == reduction).unwrap_or(reductions.len());
-            reductions.extend((at == reductions.len()).then_some(reduction));
-            Expr::Column(heading(at))
-        });
-        let is_ours = |name: &PlSmallStr| name.starts_with(HEADING);
-        (goes_by_row(&lifted) && lifted.clone().meta().root_names().iter().all(is_ours))
-            .then(|| Some(lifted.alias(value.clone().meta().output_name().ok()?)))?
-    }
+/// Aggregates, taken apart into reductions of values by row and what is then made of those.
+struct Reductions {
+    /// Of the keys.
+    names: Vec<PlSmallStr>,
+    /// The keys, and then what each reduction takes.
+    inputs: Vec<Expr>,
+    kinds: Vec<Reduction>,
+    /// Over the reductions' columns.
+    finishing: Vec<Expr>,
 }
 
 const HEADING: &str = "\0reduced ";
@@ -73,15 +83,65 @@ fn heading(at: usize) -> PlSmallStr {
     format!("{HEADING}{at}").into()
 }
 
-/// Whether it is sure that no row's value depends on another's.
-fn goes_by_row(expr: &Expr) -> bool {
-    expr.into_iter().all(|node| match node {
-        Expr::Column(_) | Expr::Alias(..) | Expr::Cast { .. } | Expr::BinaryExpr { .. } | Expr::Ternary { .. } => true,
-        Expr::Literal(value) => value.is_scalar(),
-        Expr::AnonymousFunction { options, .. } => options.is_elementwise(),
-        Expr::Function { function, .. } => matches!(function, FunctionExpr::FillNull | FunctionExpr::Coalesce),
-        _ => false,
-    })
+impl Reductions {
+    /// `None` if any of the values does more than that.
+    fn of(keys: &[Expr], values: &[Expr], schema: &Schema) -> Option<Self> {
+        let (mut found, mut reduced, mut finishing) = (Vec::new(), Schema::default(), Vec::new());
+        for value in values {
+            let lifted = value.clone().map_expr(|node| {
+                let (Some(reduction), Ok(field)) = (Reduction::in_node(&node, schema), node.to_field(schema)) else {
+                    return node;
+                };
+                let at = found.iter().position(|known| *known == reduction).unwrap_or(found.len());
+                found.extend((at == found.len()).then_some(reduction));
+                reduced.insert(heading(at), field.dtype);
+                Expr::Column(heading(at))
+            });
+            let is_ours = lifted.clone().meta().root_names().iter().all(|name| reduced.contains(name));
+            (is_ours && goes_by_row(&lifted, &reduced)).then_some(())?;
+            finishing.push(lifted.alias(value.clone().meta().output_name().ok()?));
+        }
+        let name = |key: &Expr| key.clone().meta().output_name().ok().filter(|_| goes_by_row(key, schema));
+        let (names, (kinds, inputs)): (_, (_, Vec<_>)) =
+            (keys.iter().map(name).collect::<Option<_>>()?, found.into_iter().unzip());
+        Some(Self { names, inputs: [keys, &inputs].concat(), kinds, finishing })
+    }
+
+    fn keys_of(&self, inputs: &DataFrame) -> Result<DataFrame> {
+        Ok(DataFrame::new(inputs.height(), inputs.columns()[..self.names.len()].to_vec())?)
+    }
+
+    /// Whether batches like this one are worth reducing on their own.
+    fn shrink(&self, batch: &DataFrame) -> Result<bool> {
+        let keys = evaluate(batch, &self.inputs[..self.names.len()])?;
+        Ok(!self.kinds.contains(&Reduction::Distinct)
+            && LEAST_SHRINKING * Groups::of(&condensed(&keys)?)?.firsts.len() <= batch.height())
+    }
+
+    /// Each group's keys and reductions, given the values of `inputs`.
+    fn apply(&self, inputs: &DataFrame, groups: &Groups) -> Result<DataFrame> {
+        let keys = self.names.iter().map(|name| (Reduction::First, name.clone()));
+        let work: Vec<_> =
+            keys.chain(self.kinds.iter().copied().zip((0..).map(heading))).zip(inputs.columns()).collect();
+        let columns = in_turn(work.into_iter(), |((kind, name), input)| Ok(kind.of(input, groups)?.with_name(name)))?;
+        Ok(DataFrame::new(groups.firsts.len(), columns)?)
+    }
+
+    /// The aggregates, over rows that each hold the reductions of a part of their group.
+    fn merging(&self) -> Vec<Expr> {
+        let merge = |node: Expr| {
+            let Expr::Column(name) = &node else { return node };
+            match (0..self.kinds.len()).find(|&at| heading(at) == name).map(|at| self.kinds[at]) {
+                Some(Reduction::First) => node.first(),
+                Some(Reduction::Last) => node.last(),
+                Some(Reduction::Least) => node.min(),
+                Some(Reduction::Most) => node.max(),
+                Some(Reduction::Sum) => node.sum(),
+                _ => node.cast(DataType::Int64).sum().cast(IDX_DTYPE),
+            }
+        };
+        self.finishing.iter().map(|expr| expr.clone().map_expr(merge)).collect()
+    }
 }
 
 impl Reduction {
@@ -103,7 +163,7 @@ impl Reduction {
         // Within a group, a constant is one value and not one for each row.
         let names = input.clone().meta().root_names();
         let has_rows = !names.is_empty() && names.iter().all(|name| schema.contains(name));
-        let dtype = input.to_field(schema).ok().filter(|_| has_rows && goes_by_row(input))?.dtype;
+        let dtype = input.to_field(schema).ok().filter(|_| has_rows && goes_by_row(input, schema))?.dtype;
         let suits = match kind {
             Self::Sum => matches!(dtype, DataType::Decimal(crate::value::MAX_DIGITS, _) | DataType::Int64),
             Self::Least | Self::Most => {

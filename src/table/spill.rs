@@ -4,7 +4,7 @@ use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Batch, Order, ROW, Store, Table, evaluate, gathered_rows, in_turn};
+use super::{Batch, Order, ROW, Table, evaluate, gathered, in_turn};
 use crate::Result;
 
 /// More would make the pieces that are written too small to be worth a file.
@@ -33,11 +33,6 @@ impl Table {
         self.store.has_room(16 * self.rows() * self.schema.len())
     }
 
-    /// With the rows' numbers in [`ROW`], by which [`Self::reunite`] puts parts in order again.
-    pub(crate) fn with_row_numbers(self) -> Result<Self> {
-        self.map(|frame, first| Ok(frame.with_row_index(ROW.into(), Some(first as IdxSize))?))
-    }
-
     /// Parts that each have all the rows of their keys, in order. Tables with keys of the same types are parted alike.
     pub(crate) fn parted_by(self, keys: &[Expr], count: usize) -> Result<Vec<Self>> {
         if count == 1 {
@@ -53,15 +48,14 @@ impl Table {
     pub(crate) fn reunite(parts: Vec<Self>) -> Result<Self> {
         let order = Order::new_by((parts.len() > 1).then(|| ROW.to_owned()));
         let whole = Self::chained(parts)?.sorted(&order)?;
-        if whole.schema.contains(ROW) { whole.without(&[ROW]) } else { Ok(whole) }
+        Ok(whole.without(&[ROW]))
     }
 
     /// Equal rows keep their order.
     pub(crate) fn sorted(self, order: &Order) -> Result<Self> {
         let sort = |part: Self| {
-            let keys = DataFrame::new(part.rows(), part.evaluate_all_by_row(order.keys.clone())?)?;
-            let Some(rows) = order.rows(&keys)? else { return Ok(part) };
-            let sorted = gathered_rows(&part.collect_all()?, &rows)?;
+            let Some(rows) = order.rows(&part.evaluate_all_by_row(order.keys.clone())?)? else { return Ok(part) };
+            let sorted = part.by_column(rows.len(), |values| gathered(values, &rows))?;
             Ok(Self { traits: part.traits.clone(), ..part.fresh(sorted)? })
         };
         let count = self.parts_needed();
@@ -84,7 +78,7 @@ impl Table {
             let keys = encode(&frame.take(&IdxCa::from_vec("".into(), within))?)?;
             Ok(keys.values_iter().map(<[u8]>::to_vec).zip(rows).collect::<Vec<_>>())
         };
-        let mut samples = self.survey(sample)?.concat();
+        let mut samples = self.narrowed_for(&order.keys).survey(sample)?.concat();
         samples.sort_unstable();
         let limits: Vec<_> = (1..count).map(|at| &samples[at * samples.len() / count]).collect();
         let parts = self.deal(count, |frame, first| {
@@ -113,7 +107,7 @@ impl Table {
         while batches.peek().is_some() {
             let (mut wave, mut bytes) = (Vec::new(), 0);
             while let Some(next) = batches.next_if(|_| bytes < wave_bytes) {
-                bytes += next.0.bytes + DEALING_BYTES_PER_ROW * next.0.rows;
+                bytes += next.0.bytes() + DEALING_BYTES_PER_ROW * next.0.rows;
                 wave.push(next);
             }
             let assign = |(batch, first): (Batch, usize)| {
@@ -129,7 +123,7 @@ impl Table {
             let piece = |(rows, part): (Vec<IdxSize>, &mut Vec<Batch>)| {
                 if !rows.is_empty() {
                     let piece = whole.take(&IdxCa::from_vec("".into(), rows))?;
-                    part.push(if stays { empty.hold(piece)? } else { Store::spill(piece)? });
+                    part.push(if stays { empty.hold(piece)? } else { empty.store.spill(piece)? });
                 }
                 Ok(())
             };
@@ -139,13 +133,5 @@ impl Table {
             .into_iter()
             .map(|part| if part.is_empty() { Ok(empty.clone()) } else { empty.with_batches(part) })
             .collect()
-    }
-
-    /// Only the columns that some expressions use, hidden or not, and the rows' numbers.
-    pub(crate) fn numbered_for<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
-        let mut names: Vec<_> = exprs.into_iter().flat_map(|expr| expr.clone().meta().root_names()).collect();
-        // A batch without columns would lose count of its rows.
-        names.extend(self.schema.iter_names().next().filter(|_| names.is_empty()).cloned());
-        Self { traits: self.traits.clone(), ..self.narrowed(names.iter().map(PlSmallStr::as_str)) }.with_row_numbers()
     }
 }

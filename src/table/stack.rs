@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use polars::prelude::*;
-use rayon::prelude::*;
 
-use super::{Batch, Convention, Spelling, Table, Traits, in_order, is_hidden, texts};
+use super::{Convention, PLACE, Spelling, Table, Traits, in_turn, is_hidden, texts};
 use crate::names::{Lineup, quoted};
 use crate::value::{MAX_DIGITS, Number, decimal_type, scale_of};
 use crate::{Error, Result};
@@ -100,10 +99,12 @@ impl Table {
         for (slot, name) in lineup.names.iter().enumerate() {
             let parts: Vec<_> =
                 tables.iter().zip(&members).filter_map(|(table, members)| Some((table, members[slot]?))).collect();
-            let mut types = Vec::new();
-            for (table, name) in &parts {
+            let (mut types, is_text) =
+                (Vec::new(), |(table, name): &(&Self, &str)| table.schema.get(name) == Some(&DataType::String));
+            let is_all_text = parts.iter().all(is_text);
+            for part @ (table, name) in &parts {
                 // A column of blanks is read as text, but should not make the others text.
-                if !table.dtype(name)?.is_string() || table.null_count(name)? < table.rows() {
+                if is_all_text || !is_text(part) || table.null_count(name)? < table.rows() {
                     types.push(table.dtype(name)?);
                 }
             }
@@ -118,41 +119,15 @@ impl Table {
             );
             schema.insert(name.into(), dtype);
         }
-        let has_places = tables.iter().any(|table| table.schema.contains(super::PLACE));
-        let conform = |(batch, members): (&Batch, &Vec<Option<&str>>)| {
-            let frame = batch.load()?;
-            let blank = |name: &str, dtype: &DataType| Column::full_null(name.into(), batch.rows, dtype);
-            let mut columns = Vec::new();
-            for (((name, dtype), member), &is_spelled) in schema.iter().zip(members).zip(&spelled) {
-                let values = match member {
-                    Some(member) if dtype.is_string() => Self::written(&frame, member)?.into_column(),
-                    Some(member) => widen(frame.column(member)?, dtype)?,
-                    None => blank(name, dtype),
-                };
-                columns.push(values.with_name(name.clone()));
-                if is_spelled {
-                    let own = member.and_then(|member| frame.column(&Spelling::column(member)).ok().cloned());
-                    let places =
-                        member.and_then(|member| scale_of(frame.column(member).ok()?.dtype())).unwrap_or(0) as u8;
-                    let spellings =
-                        own.unwrap_or_else(|| UInt8Chunked::full("".into(), places, batch.rows).into_column());
-                    columns.push(spellings.with_name(Spelling::column(name).into()));
-                }
-            }
-            columns.sort_by_key(|column| is_hidden(column.name()));
-            if has_places {
-                columns.push(
-                    frame.column(super::PLACE).cloned().unwrap_or_else(|_| blank(super::PLACE, &DataType::UInt64)),
-                );
-            }
-            tables[0].store.hold(DataFrame::new(batch.rows, columns)?)
-        };
-        let batches: Vec<_> = tables
-            .iter()
-            .zip(&members)
-            .flat_map(|(table, members)| table.batches.iter().map(move |batch| (batch, members)))
-            .collect();
-        let stacked = Self::from_batches(&tables[0].store, in_order(batches.into_par_iter().map(conform))?)?;
+        let spelled = schema.iter_names().zip(spelled).filter(|(_, is_spelled)| *is_spelled);
+        let spellings: Vec<_> =
+            spelled.map(|(name, _)| Field::new(Spelling::column(name).into(), DataType::UInt8)).collect();
+        schema.extend(spellings);
+        if tables.iter().any(|table| table.schema.contains(PLACE)) {
+            schema.insert(PLACE.into(), DataType::UInt64);
+        }
+        let conform = |(table, members): (&Self, Vec<Option<&str>>)| table.conformed(&schema, &members);
+        let stacked = Self::chained(in_turn(tables.iter().zip(members), conform)?)?;
         let is_verbatim = |name: &&String| tables.iter().all(|table| table.traits.verbatim.contains(name));
         let mut natives: BTreeMap<_, _> = tables.iter().flat_map(|table| table.traits.natives.clone()).collect();
         natives.retain(|name, native| {
@@ -168,5 +143,38 @@ impl Table {
             report: None,
         };
         Ok(Self { traits, ..stacked })
+    }
+
+    /// In the columns of `schema`, given its own name for each visible one. Those that need no change are not read.
+    fn conformed(&self, schema: &Schema, members: &[Option<&str>]) -> Result<Self> {
+        let mut pairs = Vec::from_iter(self.schema.contains(PLACE).then(|| (PLACE.to_owned(), PLACE.to_owned())));
+        pairs.extend(
+            schema
+                .iter_names()
+                .zip(members)
+                .filter_map(|(name, member)| Some(((*member)?.to_owned(), name.to_string()))),
+        );
+        let table = self.renamed(self.with_spellings(&pairs).iter().map(|(old, new)| (old.as_str(), new.as_str())))?;
+        let changed: Vec<_> = schema.iter().filter(|(name, dtype)| table.schema.get(name) != Some(dtype)).collect();
+        let mut spellings = HashMap::new();
+        for name in schema.iter_names().filter(|name| !is_hidden(name) && schema.contains(&Spelling::column(name))) {
+            spellings.insert(Spelling::column(name), table.schema.get(name).and_then(scale_of).unwrap_or(0) as u8);
+        }
+        let conform = |frame: &DataFrame, _| {
+            let conform =
+                |&(name, dtype): &(&PlSmallStr, &DataType)| match (frame.column(name), spellings.get(name.as_str())) {
+                    (Ok(_), _) if dtype.is_string() => Ok(Self::written(frame, name)?.into_column()),
+                    (Ok(values), _) => widen(values, dtype),
+                    (Err(_), Some(&places)) => {
+                        Ok(UInt8Chunked::full(name.clone(), places, frame.height()).into_column())
+                    }
+                    (Err(_), None) => Ok(Column::full_null(name.clone(), frame.height(), dtype)),
+                };
+            self.hold(DataFrame::new(frame.height(), changed.iter().map(conform).collect::<Result<_>>()?)?)
+        };
+        let changes = table.only(&changed.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>()).survey(conform)?;
+        let names = || schema.iter_names().map(PlSmallStr::as_str);
+        let both = table.batches.iter().zip(changes).map(|(ours, changes)| ours.beside(&changes).narrowed(names()));
+        Self::from_batches(&self.store, both.collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Holds a run's batches: in memory up to a budget, and on disk past it.
+//! A run's memory budget, and the spilling of what exceeds it.
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use polars::prelude::*;
 use polars_arrow::array::{BinaryViewArrayGeneric, ViewType};
-use tempfile::TempPath;
 
+use super::Batch;
 use super::place::Origin;
 use crate::{Error, Result, Temporary};
 
@@ -20,8 +20,27 @@ const LEAST_WORK_BYTES: usize = 256 << 10;
 pub struct Store {
     memory_bytes: usize,
     budget_bytes: AtomicUsize,
-    held_bytes: Arc<AtomicUsize>,
+    held_bytes: AtomicUsize,
     origins: Mutex<Vec<Origin>>,
+}
+
+/// Part of the budget, given back when dropped.
+pub struct Share {
+    bytes: usize,
+    of: Arc<Store>,
+}
+
+impl Share {
+    pub(super) fn split_off(&mut self, bytes: usize) -> Self {
+        self.bytes -= bytes;
+        Self { bytes, of: self.of.clone() }
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.of.held_bytes.fetch_sub(self.bytes, Relaxed);
+    }
 }
 
 impl Store {
@@ -30,7 +49,7 @@ impl Store {
         Arc::new(Self {
             memory_bytes,
             budget_bytes: (memory_bytes / 2).into(),
-            held_bytes: Arc::default(),
+            held_bytes: 0.into(),
             origins: Mutex::default(),
         })
     }
@@ -53,25 +72,34 @@ impl Store {
         }
     }
 
-    pub fn hold(&self, frame: DataFrame) -> Result<Batch> {
-        let (rows, bytes, schema) = (frame.height(), bytes_of(&frame), frame.schema().clone());
-        let share = Share { bytes, of: self.held_bytes.clone() };
-        if self.held_bytes.fetch_add(bytes, Relaxed) + bytes > self.budget_bytes.load(Relaxed) && rows > 0 {
-            drop(share);
-            return Self::spill(frame);
-        }
-        Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Memory { frame, _share: share }) })
+    /// `None` if the budget has no room.
+    pub(super) fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Share> {
+        let share = Share { bytes, of: self.clone() };
+        let held = self.held_bytes.fetch_add(bytes, Relaxed) + bytes;
+        (bytes == 0 || held <= self.budget_bytes.load(Relaxed)).then_some(share)
     }
 
-    pub fn spill(frame: DataFrame) -> Result<Batch> {
-        let (rows, bytes, schema, file) =
-            (frame.height(), bytes_of(&frame), frame.schema().clone(), Temporary::file()?);
+    pub fn hold(self: &Arc<Self>, frame: DataFrame) -> Result<Batch> {
+        let sizes: Vec<_> = frame.columns().iter().map(bytes_of).collect();
+        match self.reserve(sizes.iter().sum()) {
+            Some(share) => Ok(Batch::held(frame, sizes, share)),
+            None => self.spill(frame),
+        }
+    }
+
+    pub fn spill(self: &Arc<Self>, frame: DataFrame) -> Result<Batch> {
+        let (rows, schema, file) = (frame.height(), frame.schema().clone(), Temporary::file()?);
+        let sizes = frame.columns().iter().map(bytes_of).collect();
         let mut frame = DataFrame::new(rows, frame.into_columns().into_iter().map(compacted).collect())?;
         let mut writer = BufWriter::with_capacity(1 << 18, file.as_file());
         let mut ipc = IpcWriter::new(&mut writer).with_compression(Some(IpcCompression::LZ4)).with_parallel(false);
         ipc.finish(&mut frame).map_err(Temporary::failed)?;
         writer.into_inner().map_err(Temporary::failed)?;
-        Ok(Batch { rows, bytes, schema, content: Arc::new(Content::Disk(file.into_temp_path())) })
+        let path = file.into_temp_path();
+        Ok(Batch::deferred(self, rows, schema, sizes, move |positions| {
+            let file = File::open(&path).map_err(|cause| Error::file("read", &path, cause))?;
+            Ok(IpcReader::new(file).with_projection(Some(positions.to_vec())).finish()?.into_columns())
+        }))
     }
 
     pub(super) fn origins(&self) -> std::sync::MutexGuard<'_, Vec<Origin>> {
@@ -92,103 +120,11 @@ fn compacted(values: Column) -> Column {
     }
 }
 
-fn bytes_of(frame: &DataFrame) -> usize {
-    // Polars leaves the 16-byte views of text out of its estimate.
-    let bytes = |values: &Column| match values.dtype() {
-        DataType::Null => 0,
-        dtype => {
-            values.as_materialized_series().estimated_size() + if dtype.is_string() { 16 * values.len() } else { 0 }
-        }
-    };
-    frame.columns().iter().map(bytes).sum()
-}
-
-/// Some consecutive rows of a table. Clones share the data.
-#[derive(Clone)]
-pub struct Batch {
-    pub rows: usize,
-    pub bytes: usize,
-    /// It may name only some of the columns that are stored.
-    pub schema: SchemaRef,
-    content: Arc<Content>,
-}
-
-enum Content {
-    Memory { frame: DataFrame, _share: Share },
-    Disk(TempPath),
-}
-
-/// Part of the budget, given back when dropped.
-struct Share {
-    bytes: usize,
-    of: Arc<AtomicUsize>,
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.of.fetch_sub(self.bytes, Relaxed);
-    }
-}
-
-impl Batch {
-    pub fn load(&self) -> Result<DataFrame> {
-        let names = || self.schema.iter_names().cloned();
-        let frame = match &*self.content {
-            Content::Memory { frame, .. } if frame.width() == self.schema.len() => return Ok(frame.clone()),
-            Content::Memory { frame, .. } => frame,
-            Content::Disk(path) => {
-                let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
-                &IpcReader::new(file).with_columns(Some(names().map(|name| name.to_string()).collect())).finish()?
-            }
-        };
-        Ok(frame.select(names())?)
-    }
-
-    /// The same rows, of which only some columns are ever read. It is not for [`Self::scan`].
-    pub(super) fn narrowed(&self, schema: &SchemaRef) -> Self {
-        Self { schema: schema.clone(), ..self.clone() }
-    }
-
-    /// Spares the copy of a wide frame's list of columns, and so may show more of them than `load`.
-    pub(super) fn look<T>(&self, look: impl FnOnce(&DataFrame) -> Result<T>) -> Result<T> {
-        match &*self.content {
-            Content::Memory { frame, .. } => look(frame),
-            Content::Disk(_) => look(&self.load()?),
-        }
-    }
-
-    /// A plan over batches of one schema, which must outlive it.
-    pub(super) fn scan(batches: &[Self]) -> Result<LazyFrame> {
-        let mut plans = Vec::new();
-        for run in batches.chunk_by(|a, b| a.path().is_some() == b.path().is_some()) {
-            plans.push(if run[0].path().is_some() {
-                let paths = run.iter().filter_map(Self::path).map(|path| PlRefPath::try_from_path(path));
-                let sources = ScanSources::Paths(paths.collect::<PolarsResult<_>>()?);
-                LazyFrame::scan_ipc_sources(
-                    sources,
-                    Default::default(),
-                    UnifiedScanArgs { glob: false, ..Default::default() },
-                )?
-            } else {
-                Self::join(run)?.lazy()
-            });
-        }
-        Ok(if plans.len() == 1 { plans.remove(0) } else { concat(plans, UnionArgs::default())? })
-    }
-
-    /// One or more batches as a frame, without copying them.
-    pub(super) fn join(batches: &[Self]) -> Result<DataFrame> {
-        let mut whole = batches[0].load()?;
-        for batch in &batches[1..] {
-            whole.vstack_mut_owned(batch.load()?)?;
-        }
-        Ok(whole)
-    }
-
-    fn path(&self) -> Option<&TempPath> {
-        match &*self.content {
-            Content::Memory { .. } => None,
-            Content::Disk(path) => Some(path),
-        }
+pub(super) fn bytes_of(values: &Column) -> usize {
+    match values.dtype() {
+        dtype if dtype.is_null() || values.is_empty() => 0,
+        // Polars leaves the 16-byte views of text out of its estimate.
+        DataType::String => values.as_materialized_series().estimated_size() + 16 * values.len(),
+        _ => values.as_materialized_series().estimated_size(),
     }
 }

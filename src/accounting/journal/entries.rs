@@ -7,7 +7,7 @@ use super::{Day, Finding, Hours, Journal};
 use crate::accounting::roles::Role::{self, Date, Entered, EnteredTime};
 use crate::step::pairing::blocks;
 use crate::value::{Time, from_nanos, nanos_per_tick};
-use crate::{BadValues, Error, Result, Table};
+use crate::{BadValues, Error, Result};
 
 impl Journal<'_> {
     /// When each line was entered, or else posted. An instant is in UTC.
@@ -39,7 +39,7 @@ impl Journal<'_> {
                 Err(Error::data("no column has a time of day").remedy("name it with `entered_time`"))
             };
         };
-        let texts = Table::written(&self.frame, name)?;
+        let texts = self.written(name)?;
         // As a number, 09:30:00 has lost its zero, and 09:30 its seconds too.
         let digits = if texts.iter().flatten().all(|text| text.len() <= 4) { 4 } else { 6 };
         let clock = |text: &str| {

@@ -136,7 +136,6 @@ pub(super) type Outcome = (&'static str, Result<Finding>);
 pub(super) struct Journal<'a> {
     ledger: &'a Ledger,
     periods: &'a Periods,
-    frame: DataFrame,
     /// Each line's debit less its credit.
     amounts: Vec<i128>,
 }
@@ -182,11 +181,11 @@ impl Step for JournalTests {
 
 impl<'a> Journal<'a> {
     pub fn new(ledger: &'a Ledger, periods: &'a Periods) -> Result<Self> {
-        let frame = ledger.lines.collect_all()?;
+        let frame = ledger.lines.narrowed([DEBIT, CREDIT]).collect_all()?;
         let amounts = digits(frame.column(DEBIT)?)?
             .zip(digits(frame.column(CREDIT)?)?)
             .map(|(debit, credit)| debit.saturating_sub(credit));
-        Ok(Self { ledger, periods, amounts: amounts.collect(), frame })
+        Ok(Self { ledger, periods, amounts: amounts.collect() })
     }
 
     pub fn run(&self, options: &JournalTests) -> Vec<Outcome> {
@@ -218,6 +217,10 @@ impl<'a> Journal<'a> {
         self.ledger.column(role)?.ok_or_else(missing)
     }
 
+    fn written(&self, name: &str) -> Result<StringChunked> {
+        Ok(self.ledger.lines.evaluate_by_row(self.ledger.lines.as_written(name))?.str()?.clone())
+    }
+
     /// Numbers the lines' distinct keys.
     fn groups(&self, keys: Vec<Expr>) -> Result<Vec<u32>> {
         if keys.is_empty() {
@@ -240,12 +243,11 @@ impl<'a> Journal<'a> {
             sentences.extend(finding.details.iter().map(|detail| sentence.replace("{}", detail)));
             tests.resize(sentences.len(), language.map_or(name, |language| words::of(language, name)));
         }
-        let remarks = df!("\0test" => tests, "\0detail" => sentences)?.take(&IdxCa::from_vec("".into(), numbers))?;
-        let frame = self.frame.take(&rows.into_iter().collect())?.hstack(remarks.columns())?;
+        let remarks = df!("test" => tests, "detail" => sentences)?.take(&IdxCa::from_vec("".into(), numbers))?;
 
         let (ledger, lines) = (self.ledger, &self.ledger.lines);
         let text = |role, heading: &str| ledger.sure(role).map(|name| lines.as_written(name).alias(heading));
-        let mut columns = vec![column("\0test").alias("test"), column("\0detail").alias("detail")];
+        let mut columns = Vec::new();
         columns.extend(text(Company, "company"));
         columns.extend(lines.schema().contains(DAY).then(|| column(DAY).alias("date")));
         let vouchers: Vec<_> =
@@ -257,11 +259,14 @@ impl<'a> Journal<'a> {
         columns.extend(ledger.currency.iter().map(|name| ledger.currency_of(name).alias("currency")));
         columns.extend([column(DEBIT).alias("debit_amount"), column(CREDIT).alias("credit_amount")]);
         columns.extend(lines.schema().contains(PLACE).then(|| column(PLACE)));
-        let flagged = lines.fresh(crate::table::collect(frame.lazy().select(columns))?)?;
+        let rows = IdxCa::from_iter(rows);
+        let flagged =
+            lines.narrowed_for(&columns).by_column(rows.len(), |values| Ok(values.rechunk().take(&rows)?))?;
+        let flagged = lines.fresh(remarks)?.beside(&lines.fresh(flagged)?.computed(columns)?)?;
         let flagged = flagged.with_provenance(&[Provenance::File, Provenance::Sheet, Provenance::Row])?;
         let sheet = Provenance::Sheet.column();
         if language.is_some() && flagged.null_count(sheet)? == flagged.rows() {
-            flagged.without(&[sheet])
+            Ok(flagged.without(&[sheet]))
         } else {
             Ok(flagged)
         }

@@ -3,10 +3,10 @@
 use polars::prelude::*;
 
 use super::{Finding, Journal};
+use crate::Result;
 use crate::accounting::periods::PERIOD;
 use crate::accounting::roles::Role::{Company, Voucher, VoucherType};
 use crate::table::{column, in_turn, refined};
-use crate::{Result, Table};
 
 /// The voucher of each line.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub struct Vouchers {
     /// For each line, the series within which its voucher is numbered.
     series: Vec<u32>,
     /// The column of the vouchers' numbers.
-    numbers: StringChunked,
+    number: String,
     currencies: Vec<u32>,
 }
 
@@ -54,7 +54,6 @@ impl Journal<'_> {
             Some((number, others)) => (number.as_str(), others),
             None => (self.need(Voucher)?, &[][..]),
         };
-        let numbers = Table::written(&self.frame, number)?;
         let mut series = self.groups(lines.keys(others)?)?;
         let mut of = refined(&self.groups(vec![lines.key(number)?])?, &series);
         let of_role = |role| ledger.sure(role).map(column);
@@ -74,7 +73,7 @@ impl Journal<'_> {
             }
         }
         let currencies = self.groups(ledger.currency.iter().map(|name| ledger.currency_of(name)).collect())?;
-        Ok(Vouchers { of, series, numbers, currencies })
+        Ok(Vouchers { of, series, number: number.to_owned(), currencies })
     }
 
     pub(super) fn unbalanced(&self, vouchers: &Vouchers) -> Finding {
@@ -89,8 +88,8 @@ impl Journal<'_> {
 
     /// Flags the first line after each gap. Numbers with another prefix or suffix are another series.
     pub(super) fn gaps(&self, vouchers: &Vouchers) -> Result<Finding> {
-        let (mut numbered, mut next) = (Vec::new(), 0);
-        for (row, (text, &voucher)) in vouchers.numbers.iter().zip(&vouchers.of).enumerate() {
+        let (numbers, mut numbered, mut next) = (self.written(&vouchers.number)?, Vec::new(), 0);
+        for (row, (text, &voucher)) in numbers.iter().zip(&vouchers.of).enumerate() {
             if voucher == next {
                 next += 1;
                 let [prefix, digits, suffix] = parts(text.unwrap_or_default());
@@ -103,7 +102,8 @@ impl Journal<'_> {
             }
         }
         numbered.sort_unstable();
-        let periods = self.frame.column(PERIOD)?.i32()?.rechunk();
+        let periods = self.ledger.lines.evaluate_by_row(column(PERIOD))?.rechunk();
+        let periods = periods.i32()?;
         let month_of = |row: usize| format!("{:02}", periods.get(row).unwrap_or(0) % 100);
         let gap = |pair: &[Numbered]| {
             let &[(ours, last, last_digits, last_row), (theirs @ (_, [prefix, suffix]), number, digits, row)] = pair

@@ -126,7 +126,7 @@ impl Fitting<'_> {
 
     /// The first row that `look` finds in any batch.
     fn first(&self, table: &Table, look: impl Fn(&DataFrame) -> Result<Option<usize>> + Sync) -> Result<BadValues> {
-        let found = table.survey(|frame, first| Ok(look(frame)?.map(|row| first + row)))?;
+        let found = table.survey_of(self.name, |frame, first| Ok(look(frame)?.map(|row| first + row)))?;
         Ok(self.bad(found.into_iter().flatten().next()))
     }
 

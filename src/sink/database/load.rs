@@ -211,7 +211,7 @@ pub(super) fn check_key(table: &Table, key: &[String]) -> Result<()> {
         }
     }
     let keys: Vec<_> = key.iter().map(|name| column(name)).collect();
-    let distinct = collect(table.plan()?.group_by(&keys).agg([]).select([len()]))?;
+    let distinct = collect(table.narrowed_for(&keys).plan()?.group_by(&keys).agg([]).select([len()]))?;
     if distinct.columns()[0].idx()?.get(0) == Some(table.rows() as IdxSize) {
         return Ok(());
     }
