@@ -41,6 +41,8 @@ pub struct Context<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) tables: &'a HashMap<String, Table>,
     pub(crate) on_error: OnError,
+    /// Fails if a step's rejects are too many, given their count, the first, and the rows that they are among.
+    pub(crate) may_reject: &'a (dyn Fn(usize, &Reject, usize) -> Result<()> + Sync),
     /// The run only looks for mistakes, and so should cost nothing.
     pub(crate) is_check: bool,
     /// The run has a report to fill.
@@ -63,6 +65,7 @@ impl<'a> Context<'a> {
             folder,
             tables,
             on_error: OnError::Stop,
+            may_reject: &|_, _, _| Ok(()),
             is_check: false,
             is_reported: false,
             is_for_workbook: false,
@@ -120,6 +123,12 @@ impl<'a> Context<'a> {
         }
         rows.sort_by_key(|(row, _)| *row);
         rows.dedup_by_key(|(row, _)| *row);
+        // Wording millions of rejects would only delay the error.
+        let first = rows[0].1.reject(before, &before.row(rows[0].0)?, rows[0].0)?;
+        let report = self.report();
+        let earlier = report.rejects.len();
+        (self.may_reject)(earlier + rows.len(), report.rejects.first().unwrap_or(&first), earlier + before.rows())?;
+        drop(report);
         let mut is_bad = MutableBitmap::from_len_zeroed(before.rows());
         rows.iter().for_each(|(row, _)| is_bad.set(*row, true));
         let is_bad = is_bad.freeze();

@@ -1,6 +1,5 @@
 //! The one way to call a web service: with time-outs, at its pace, and again after a fault that may pass.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -257,28 +256,6 @@ pub fn with_key(request: RequestBuilder, key: Option<&Secret>) -> RequestBuilder
         None | Some("") => request,
         Some(key) => request.bearer_auth(key),
     }
-}
-
-/// Works on some items at a time, and starts no more once one has failed. Results and the error go by the items' order.
-pub fn at_once<'a, T: Sync, U: Send, E: Send>(
-    items: &'a [T],
-    most: usize,
-    work: impl Fn(&'a T) -> Result<U, E> + Sync,
-) -> Result<Vec<U>, E> {
-    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let worker = || {
-        while let (at, Some(item)) = {
-            let at = next.fetch_add(1, Relaxed);
-            (at, items.get(at))
-        } {
-            let result = work(item).inspect_err(|_| next.store(items.len(), Relaxed));
-            done.lock().unwrap_or_else(PoisonError::into_inner).push((at, result));
-        }
-    };
-    std::thread::scope(|scope| (0..most.min(items.len())).for_each(|_| _ = scope.spawn(worker)));
-    let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
-    done.sort_by_key(|(at, _)| *at);
-    done.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Runs a call of a library that is asynchronous.

@@ -45,6 +45,7 @@ pub mod job;
 pub mod matching;
 mod names;
 mod objects;
+mod parallel;
 pub mod profile;
 mod reject;
 mod report;

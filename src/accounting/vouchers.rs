@@ -53,7 +53,9 @@ pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Resu
     let number = ledger.roles.all(Voucher).last().cloned();
     if let Some(number) = &number {
         let vouchers = Journal::new(&ledger, periods)?.vouchers()?.of;
-        let are_numbered = ledger.lines.evaluate_by_row(column(number))?.rechunk_validity();
+        let are_numbered = ledger.lines.evaluate_by_row(column(number).is_not_null())?.rechunk();
+        let are_numbered =
+            Some(are_numbered.bool()?.downcast_as_array().values().clone()).filter(|are| are.unset_bits() > 0);
         let vouchers = UInt32Chunked::from_vec_validity(VOUCHER.into(), vouchers, are_numbered);
         ledger.lines = ledger.lines.with_whole_column(vouchers.into_column())?;
     }

@@ -9,7 +9,8 @@ use super::{Consolidate, ENTITY_ID};
 use crate::error::ensure;
 use crate::expr::exact;
 use crate::names::quoted;
-use crate::table::{PLACE, Spelling, collect, column, in_order};
+use crate::parallel::in_order;
+use crate::table::{PLACE, Spelling, collect, column};
 use crate::{Error, Result, Table};
 
 /// Where each golden value comes from.

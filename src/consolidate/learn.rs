@@ -13,7 +13,7 @@ use crate::format::locate;
 use crate::matching::learned::{self, Column, Kind, Model};
 use crate::matching::{Clusters, Constraints, Pair};
 use crate::names::{listed, quoted};
-use crate::table::in_order;
+use crate::parallel::in_order;
 use crate::{Context, Error, Result, stored};
 
 const FORMAT_VERSION: u64 = 1;

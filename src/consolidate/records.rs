@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Alignment, Consolidate, ENTITY_ID, align, ids};
 use crate::names::squashed;
 use crate::names::{self, fold, quoted};
-use crate::table::in_order;
+use crate::parallel::in_order;
 use crate::{Context, Error, Result, Table};
 
 pub struct Records {

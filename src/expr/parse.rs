@@ -138,7 +138,7 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
             *node = if *negated { nested(UnaryOp { op: UnaryOperator::Not, expr: Box::new(any) }) } else { any };
             return ControlFlow::Continue(());
         }
-        // Polars would match the whole text, which is ten times as slow as a search for the part.
+        // Polars would match the whole text, which is slower than a search for the part.
         Like { negated, any: false, expr, pattern, escape_char: None }
             if let Some(part) = pattern.to_string().strip_circumfix("'%", "%'")
                 && matches!(**pattern, Value(_))

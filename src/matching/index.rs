@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Metric;
 use super::distinct::{Distinct, Ragged};
-use super::lanes::{GROUP, LANES, Lanes, at_least};
+use super::lanes::{GROUP, Group, LANES, Lanes, Logic, at_least};
 use super::metric::Overlap;
 
 const BIGRAM_ROWS: usize = 1024;
@@ -123,14 +123,14 @@ impl Index {
 
     /// Adds the records of `target` that share enough with the query to `found`.
     #[inline(always)]
-    pub fn candidates(&self, target: &Target, queries: &Queries, query: u32, found: &mut Vec<u32>) {
+    pub fn candidates(&self, target: &Target, queries: &Queries, query: u32, found: &mut Vec<u32>, logic: Logic) {
         let tile = &self.tiles[target.tile];
-        let mut lanes = target.lanes & at_least(target.least.bigrams, &tile.bigrams, queries.bigrams.get(query));
+        let mut lanes = target.lanes & at_least(target.least.bigrams, &tile.bigrams, queries.bigrams.get(query), logic);
         if lanes.is_empty() {
             return;
         }
         if lanes.count() > FEW_CANDIDATES {
-            lanes = lanes & at_least(target.least.chars, &tile.chars, queries.chars.get(query));
+            lanes = lanes & at_least(target.least.chars, &tile.chars, queries.chars.get(query), logic);
         }
         let signature = &queries.signatures[query as usize];
         let records = &self.records[target.tile * LANES..];
@@ -147,14 +147,17 @@ impl Index {
 
 /// The rows of several texts, ready to be added up.
 pub(super) struct Queries {
-    bigrams: Ragged<[u16; GROUP]>,
-    chars: Ragged<[u16; GROUP]>,
+    bigrams: Ragged<Group>,
+    chars: Ragged<Group>,
     signatures: Vec<Signature>,
 }
 
 impl Queries {
     pub fn new<'a>(hasher: &mut GramHasher, texts: impl Iterator<Item = &'a [char]>) -> Self {
-        let padded = |rows: &[u16]| std::array::from_fn(|at| rows.get(at).copied().unwrap_or(EMPTY_ROW));
+        let padded = |rows: &[u16]| {
+            let row = |at: usize| u64::from(rows.get(at).copied().unwrap_or(EMPTY_ROW)) << (16 * (at % 4));
+            [0..4, 4..GROUP].map(|half| half.map(row).sum())
+        };
         let mut queries = Self { bigrams: Ragged::new(), chars: Ragged::new(), signatures: Vec::new() };
         for text in texts {
             queries.bigrams.push(hasher.bigram_rows(text).chunks(GROUP).map(padded));

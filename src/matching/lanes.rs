@@ -12,6 +12,9 @@ pub(super) const LANES: usize = 512;
 /// Rows are added this many at a time.
 pub(super) const GROUP: usize = 8;
 
+/// The numbers of as many rows, in 16 bits each. Taking them from whole words leaves the vector units to the adding.
+pub(super) type Group = [u64; 2];
+
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Lanes([u64; LANES / 64]);
@@ -70,14 +73,37 @@ impl Lanes {
     }
 }
 
+/// How many vectors one bitwise instruction takes.
+#[derive(Clone, Copy)]
+pub(super) enum Logic {
+    Binary,
+    #[cfg(target_arch = "x86_64")]
+    Ternary,
+}
+
+impl Logic {
+    /// Adds two rows to a digit, in the fewest instructions, and returns the carry.
+    #[inline(always)]
+    fn add(self, digit: &mut Lanes, a: Lanes, b: Lanes) -> Lanes {
+        let either = match self {
+            Self::Binary => a ^ b,
+            #[cfg(target_arch = "x86_64")]
+            Self::Ternary => a | b,
+        };
+        let carry = (a & b) | (either & *digit);
+        *digit = *digit ^ (a ^ b);
+        carry
+    }
+}
+
 /// The lanes that are set in at least `least` of the chosen rows. Past 1,024, in at least 1,024.
 #[inline(always)]
-pub(super) fn at_least<const ROWS: usize>(least: usize, rows: &[Lanes; ROWS], chosen: &[[u16; GROUP]]) -> Lanes {
+pub(super) fn at_least<const ROWS: usize>(least: usize, rows: &[Lanes; ROWS], chosen: &[Group], logic: Logic) -> Lanes {
     match least {
         0 => Lanes::ALL,
-        1..=16 => overflowing::<ROWS, 4>(least, rows, chosen),
-        17..=64 => overflowing::<ROWS, 6>(least, rows, chosen),
-        _ => overflowing::<ROWS, 10>(least.min(1 << 10), rows, chosen),
+        1..=16 => overflowing::<ROWS, 4>(least, rows, chosen, logic),
+        17..=64 => overflowing::<ROWS, 6>(least, rows, chosen, logic),
+        _ => overflowing::<ROWS, 10>(least.min(1 << 10), rows, chosen, logic),
     }
 }
 
@@ -87,16 +113,9 @@ pub(super) fn at_least<const ROWS: usize>(least: usize, rows: &[Lanes; ROWS], ch
 fn overflowing<const ROWS: usize, const BITS: usize>(
     least: usize,
     rows: &[Lanes; ROWS],
-    chosen: &[[u16; GROUP]],
+    chosen: &[Group],
+    logic: Logic,
 ) -> Lanes {
-    #[inline(always)]
-    fn add(digit: &mut Lanes, a: Lanes, b: Lanes) -> Lanes {
-        // The two share no term, so that AVX-512 does each in one instruction.
-        let carry = (a & b) | ((a | b) & *digit);
-        *digit = *digit ^ a ^ b;
-        carry
-    }
-
     let start = (1 << BITS) - least;
     let mut digits = [Lanes::NONE; BITS];
     for (bit, digit) in digits.iter_mut().enumerate() {
@@ -106,12 +125,12 @@ fn overflowing<const ROWS: usize, const BITS: usize>(
     for group in chosen {
         let mut fours = [Lanes::NONE; 2];
         for (half, four) in fours.iter_mut().enumerate() {
-            let row = |at: usize| usize::from(group[half * 4 + at]) % ROWS;
-            let first = add(&mut digits[0], rows[row(0)], rows[row(1)]);
-            let second = add(&mut digits[0], rows[row(2)], rows[row(3)]);
-            *four = add(&mut digits[1], first, second);
+            let row = |at: usize| (group[half] >> (16 * at)) as usize % ROWS;
+            let first = logic.add(&mut digits[0], rows[row(0)], rows[row(1)]);
+            let second = logic.add(&mut digits[0], rows[row(2)], rows[row(3)]);
+            *four = logic.add(&mut digits[1], first, second);
         }
-        let mut carry = add(&mut digits[2], fours[0], fours[1]);
+        let mut carry = logic.add(&mut digits[2], fours[0], fours[1]);
         for digit in &mut digits[3..] {
             (*digit, carry) = (*digit ^ carry, *digit & carry);
         }
@@ -124,16 +143,16 @@ fn overflowing<const ROWS: usize, const BITS: usize>(
 /// NEON needs no choosing: every 64-bit Arm has it.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub(super) fn with_best_vectors<T>(work: impl FnOnce() -> T) -> T {
+pub(super) fn with_best_vectors<T>(work: impl FnOnce(Logic) -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512f,popcnt")]
-        fn avx512<T>(work: impl FnOnce() -> T) -> T {
-            work()
+        fn avx512<T>(work: impl FnOnce(Logic) -> T) -> T {
+            work(Logic::Ternary)
         }
         #[target_feature(enable = "avx2,popcnt")]
-        fn avx2<T>(work: impl FnOnce() -> T) -> T {
-            work()
+        fn avx2<T>(work: impl FnOnce(Logic) -> T) -> T {
+            work(Logic::Binary)
         }
         static MAY_USE_AVX512: std::sync::LazyLock<bool> =
             std::sync::LazyLock::new(|| std::env::var_os("ONEFOLD_NO_AVX512").is_none());
@@ -148,5 +167,5 @@ pub(super) fn with_best_vectors<T>(work: impl FnOnce() -> T) -> T {
             }
         }
     }
-    work()
+    work(Logic::Binary)
 }

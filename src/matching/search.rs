@@ -106,10 +106,10 @@ impl Search<'_> {
         let mut found = Vec::new();
         with_best_vectors(
             #[inline(always)]
-            || {
+            |logic| {
                 for target in &targets {
                     for (query, candidates) in pending.iter_mut().enumerate() {
-                        self.index.candidates(target, &queries, query as u32, candidates);
+                        self.index.candidates(target, &queries, query as u32, candidates, logic);
                         if candidates.len() >= PENDING {
                             self.verify(batch[query], candidates, scorers, &mut found);
                         }

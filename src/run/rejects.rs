@@ -26,20 +26,28 @@ pub fn apply(step: &dyn Step, mut table: Table, context: &Context) -> Result<Tab
     }
 }
 
-/// `rows` is the most that the table has had.
-pub fn check_ceiling(rejects: &[Reject], rows: usize, ceiling: Option<Share>) -> Result<()> {
-    let (count, share) = (rejects.len(), ceiling.map_or(DEFAULT_SHARE, |Share(share)| share));
-    let is_few = ceiling.is_none() && count <= FEW_ROWS && count < rows;
-    match rejects.first() {
-        Some(first) if !is_few && count as f64 > share * rows as f64 * (1.0 + f64::EPSILON) => {
-            let (rows, percent) = (counted(rows, "row"), (share * 1e8).round() / 1e6);
-            Err(Error::data(format!(
-                "{count} of {rows} would be rejected, more than {percent}%. The first is at {}",
-                first.error().message()
-            ))
+/// How many rows a table may reject, and what it has rejected before the step that is running.
+pub struct Ceiling<'a> {
+    pub share: Option<Share>,
+    pub earlier: &'a [Reject],
+    /// The most that the table has had.
+    pub rows: usize,
+}
+
+impl Ceiling<'_> {
+    /// For `more` rejects among `rows`, of which this is the first.
+    pub fn check(&self, more: usize, first: &Reject, rows: usize) -> Result<()> {
+        let (count, rows, first) =
+            (self.earlier.len() + more, self.rows.max(rows), self.earlier.first().unwrap_or(first));
+        let share = self.share.map_or(DEFAULT_SHARE, |Share(share)| share);
+        let is_few = self.share.is_none() && count <= FEW_ROWS && count < rows;
+        if is_few || count as f64 <= share * rows as f64 * (1.0 + f64::EPSILON) {
+            return Ok(());
+        }
+        let (rows, percent) = (counted(rows, "row"), (share * 1e8).round() / 1e6);
+        let problem = format!("{count} of {rows} would be rejected, more than {percent}%");
+        Err(Error::data(format!("{problem}. The first is at {}", first.error().message()))
             .remedy(format!("{}; or raise the table's `max_rejected`", first.remedy))
             .about("max_rejected"))
-        }
-        _ => Ok(()),
     }
 }

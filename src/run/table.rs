@@ -155,7 +155,10 @@ impl Maker<'_> {
         // this context, such as a registry, is no concern of the steps.
         let is_source = matches!(*ledger.spec.origin, Origin::Read(_)) && ledger.steps.is_empty();
         let may_prune = is_source && !is_reported && since.is_none();
+        let rows = ledger.steps.iter().map(|step| step.rows_in).chain(rows_in).max().unwrap_or(0);
+        let ceiling = rejects::Ceiling { share: ledger.spec.max_rejected, earlier: &ledger.rejects, rows };
         let context = Context {
+            may_reject: &|count, first, rows| ceiling.check(count, first, rows),
             is_for_workbook: self.uses.has_workbook(name) && ledger.steps.len() == steps.len(),
             reads: &|heading, sample| !may_prune || self.uses.reads(name, heading, sample),
             store: self.store,
@@ -178,6 +181,7 @@ impl Maker<'_> {
         let report = context.report.into_inner().unwrap_or_else(PoisonError::into_inner);
         let (rows_out, rejected) = (table.rows(), report.rejects.len());
         let rows_in = rows_in.unwrap_or(rows_out + rejected);
+        let within_ceiling = report.rejects.first().map_or(Ok(()), |first| ceiling.check(rejected, first, rows_in));
         let added = report.added.unwrap_or((rows_out + rejected).saturating_sub(rows_in));
         let removed = (rows_in + added).checked_sub(rows_out + rejected).ok_or_else(|| {
             Error::data(format!("{place}: {rows_out} rows came out of {rows_in} with {added} added"))
@@ -207,9 +211,6 @@ impl Maker<'_> {
         if since.is_some() {
             ledger.bookmark = Some(report.bookmark);
         }
-        let most_rows = ledger.steps.iter().map(|step| step.rows_in).max().unwrap_or(0);
-        rejects::check_ceiling(&ledger.rejects, most_rows, ledger.spec.max_rejected)
-            .map_err(|error| error.within(&place))?;
-        Ok(table)
+        within_ceiling.map(|()| table).map_err(|error| error.within(&place))
     }
 }

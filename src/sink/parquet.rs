@@ -15,7 +15,8 @@ use serde::Deserialize;
 
 use super::{Stage, Write};
 use crate::format::NATIVE_TYPES;
-use crate::table::{RESPELLED, in_order, overlapped};
+use crate::parallel::{in_order, overlapped};
+use crate::table::RESPELLED;
 use crate::value::{MAX_DIGITS, POWERS_OF_TEN};
 use crate::{Error, Result, Table};
 
@@ -23,7 +24,7 @@ use crate::{Error, Result, Table};
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 64 << 20;
 
-/// Twice as fast as zstd's default, for files a few percent larger.
+/// Faster than zstd's default, for files that are a little larger.
 const ZSTD_LEVEL: i32 = 1;
 
 /// The digits of the decimals that Parquet stores in 64 bits.

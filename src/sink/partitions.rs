@@ -9,10 +9,15 @@ use polars::prelude::*;
 use super::parquet::Parquet;
 use super::{Content, Stage};
 use crate::format::{PART_FILE, partition_folder, partition_of};
-use crate::table::{Groups, in_turn};
+use crate::names::as_strs;
+use crate::parallel::{at_once, in_turn};
+use crate::table::Numbering;
 use crate::{Error, Result, Table};
 
 const MAX_PARTITIONS: usize = 10_000;
+
+/// A disk takes many in about the time of one.
+const SYNCS_AT_ONCE: usize = 16;
 
 pub(super) fn write(stage: &Stage, &Content { table, write, .. }: &Content) -> Result<()> {
     let keys = table.columns(&write.partition_by)?;
@@ -29,7 +34,7 @@ pub(super) fn write(stage: &Stage, &Content { table, write, .. }: &Content) -> R
     };
     // A batch's folders, and the number of each row's among them.
     let folders_of = |frame: &DataFrame| {
-        let groups = Groups::of(&frame.select(&keys)?)?;
+        let groups = Numbering::of(&frame.select(&keys)?)?;
         if groups.firsts.len() > MAX_PARTITIONS {
             return Err(too_many());
         }
@@ -39,7 +44,7 @@ pub(super) fn write(stage: &Stage, &Content { table, write, .. }: &Content) -> R
             |row| keys.iter().zip(&values).map(|(key, values)| partition_folder(key, values.get(row))).collect();
         Ok(((0..firsts.height()).map(folder).collect::<Vec<PathBuf>>(), groups.numbers))
     };
-    let folders = table.clone().select(&keys)?.survey(|frame, _| Ok(folders_of(frame)?.0))?;
+    let folders = table.only(&as_strs(&keys)).survey(|frame, _| Ok(folders_of(frame)?.0))?;
     let folders: IndexSet<_> = folders.into_iter().flatten().collect();
     if folders.len() > MAX_PARTITIONS {
         return Err(too_many());
@@ -49,18 +54,25 @@ pub(super) fn write(stage: &Stage, &Content { table, write, .. }: &Content) -> R
     let write = |folder: &Path, rows: &Table| {
         let file = fs::create_dir_all(folder).and_then(|()| fs::File::create(folder.join(PART_FILE)));
         let file = file.map_err(|cause| stage.failed(cause))?;
-        parquet.write(rows, &file, stage)?;
-        file.sync_all().map_err(|cause| stage.failed(cause))
+        parquet.write(rows, &file, stage).map(|()| folder.join(PART_FILE))
+    };
+    let sync = |path: &PathBuf| {
+        fs::File::options()
+            .append(true)
+            .open(path)
+            .and_then(|file| file.sync_all())
+            .map_err(|cause| stage.failed(cause))
     };
     if folders.is_empty() {
-        return write(&root, table);
+        return sync(&write(&root, table)?);
     }
-    let parts = table.clone().deal(folders.len(), |frame, _| {
+    let parts = table.only(&table.names()).deal(folders.len(), |frame, _| {
         let (ours, numbers) = folders_of(frame)?;
         let parts: Vec<_> = ours.iter().filter_map(|folder| folders.get_index_of(folder)).collect();
         Ok(numbers.into_iter().map(|number| parts[number as usize]).collect())
     })?;
-    in_turn(folders.iter().zip(parts), |(folder, part)| write(&root.join(folder), &part)).map(drop)
+    let files = in_turn(folders.iter().zip(parts), |(folder, part)| write(&root.join(folder), &part))?;
+    at_once(&files, SYNCS_AT_ONCE, sync).map(drop)
 }
 
 /// Whether an earlier run wrote this file or folder.

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::{Content, Stage};
 use crate::Result;
 use crate::format::Compression;
-use crate::table::{Batch, in_order, overlapped};
+use crate::parallel::{in_order, overlapped};
+use crate::table::Batch;
 
 /// `encode` also gets whether the batch is the first and the last, and returns a count that is summed.
 pub(super) fn write(

@@ -52,7 +52,22 @@ pub(super) fn partitions(file: &Input) -> impl Iterator<Item = (String, Option<S
 
 /// Whether the file has such a column itself.
 pub(super) fn has_own(file: &Input, name: &str) -> bool {
-    plan(file).and_then(|mut plan| Ok(plan.collect_schema()?)).is_ok_and(|schema| schema.contains(name))
+    schema(file).is_ok_and(|schema| schema.contains(name))
+}
+
+fn schema(file: &Input) -> Result<Arc<ArrowSchema>> {
+    let stored = file.open()?;
+    Ok(if file.format == Format::Parquet {
+        ParquetReader::new(stored).schema()?
+    } else {
+        IpcReader::new(stored).schema()?
+    })
+}
+
+/// Its zone, if that is one that no calendar names, such as `+05:30`.
+pub(super) fn odd_zone(field: &ArrowField) -> Option<&str> {
+    let ArrowDataType::Timestamp(_, Some(zone)) = &field.dtype else { return None };
+    TimeZone::opt_try_new(Some(zone.clone())).is_err().then_some(zone)
 }
 
 fn native_types(file: &Input) -> Option<BTreeMap<String, String>> {
@@ -108,34 +123,37 @@ fn unused(read: &Read, plan: &LazyFrame, names: &[&str], context: &Context) -> R
     Ok(unused.into_iter().skip(skipped).map(|(name, _)| (*name).to_owned()).collect())
 }
 
+/// For a file that cannot be deferred. The columns that the run has no use for stay blank.
+fn undeferred(read: &Read, file: &Input, schema: &ArrowSchema, context: &Context) -> Result<Table> {
+    if let Some((field, zone)) = schema.iter_values().find_map(|field| Some((field, odd_zone(field)?))) {
+        return Err(Error::data(format!(
+            "column {} has the zone {zone}; save it in UTC or a named zone",
+            quoted(&field.name)
+        )));
+    }
+    let (plan, names) = (plan(file)?, Vec::from_iter(schema.iter_names().map(PlSmallStr::as_str)));
+    let unused = unused(read, &plan, &names, context)?;
+    in_slices(plan.drop(by_name(unused, true, false)), file.bytes, context)?.map(|frame, _| {
+        let blank = |name: &str| Column::full_null(name.into(), frame.height(), &DataType::Null);
+        let columns = names.iter().map(|name| frame.column(name).cloned().map_or_else(|_| Ok(blank(name)), plain));
+        Ok(DataFrame::new(frame.height(), columns.collect::<PolarsResult<_>>()?)?)
+    })
+}
+
 fn scan(read: &Read, file: &Input, context: &Context) -> Result<Table> {
-    let mut plan = plan(file)?;
-    let schema = plan.collect_schema()?;
+    let schema = schema(file)?;
     let partitions: Vec<_> = partitions(file).filter(|(name, _)| !schema.contains(name)).collect();
-    let names: Vec<_> = schema.iter_names().map(PlSmallStr::as_str).collect();
-    for (old, new) in names.iter().zip(from_headings(names.iter().copied())).filter(|(old, new)| *old != new) {
+    let names = || schema.iter_names().map(PlSmallStr::as_str);
+    for (old, new) in names().zip(from_headings(names())).filter(|(old, new)| old != new) {
         context.note(format!("{}: the column {} is read as {}", file.name, quoted(old), quoted(&new)));
     }
     let places = Places::new(context.store, Origin::new(&file.name, "row"));
-    let unused = unused(read, &plan, &names, context)?;
-    let deferred = (file.format == Format::Parquet).then(|| row_groups::deferred(file, &unused, context.store));
-    let mut table = match deferred.transpose()?.flatten() {
+    let deferred = (file.format == Format::Parquet).then(|| row_groups::deferred(file, context.store));
+    let mut table = deferred.transpose()?.flatten().map_or_else(|| undeferred(read, file, &schema, context), Ok)?;
+    if context.is_check {
         // No sink will ask for the columns, and a damaged one should show.
-        Some(table) if context.is_check => {
-            table.frames().try_for_each(|frame| frame.map(drop)).map(|()| table.clone())?
-        }
-        Some(table) => table,
-        None => in_slices(plan.drop(by_name(unused.clone(), true, false)), file.bytes, context)?.map(|frame, _| {
-            Ok(DataFrame::new(frame.height(), frame.into_columns().into_iter().map(plain).collect::<Result<_, _>>()?)?)
-        })?,
-    };
-    table = table
-        .amend(&[], |frame, _| {
-            let blanks = unused.iter().map(|name| Column::full_null(name.into(), frame.height(), &DataType::Null));
-            Ok((blanks.collect(), ()))
-        })?
-        .0
-        .narrowed(names);
+        table.frames().try_for_each(|frame| frame.map(drop))?;
+    }
     for (name, value) in partitions {
         table = table
             .with_counted(move |rows| Column::new((&name).into(), [value.as_deref()]).new_from_index(0, rows.len()))?;

@@ -11,8 +11,8 @@ use super::input::Input;
 use super::web::download;
 use crate::format::{STANDARD_STREAM, is_on_web, is_partitioned, resolve};
 use crate::objects::{Found, Object, is_object};
-use crate::table::in_order;
-use crate::{Context, Error, Result, http};
+use crate::parallel::{at_once, in_order};
+use crate::{Context, Error, Result};
 
 /// Hidden files stay out of a glob, and with them the outputs that a run is staging.
 const MATCHING: MatchOptions =
@@ -104,7 +104,7 @@ impl Files {
         let mut listed = Vec::new();
         let addresses: Vec<_> = self.paths.iter().filter(|path| is_on_web(path)).cloned().collect();
         let fetch = |address: &PathBuf| download::fetch(address, &read.headers, read.checksum.as_ref(), context);
-        let mut downloads = http::at_once(&addresses, DOWNLOADS_AT_ONCE, fetch)?.into_iter();
+        let mut downloads = at_once(&addresses, DOWNLOADS_AT_ONCE, fetch)?.into_iter();
         for path in self.paths {
             if is_on_web(&path) {
                 listed.extend(downloads.next());

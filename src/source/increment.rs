@@ -15,7 +15,7 @@ use super::files::Listed;
 use crate::database::Kind;
 use crate::error::ensure;
 use crate::names::{counted, quoted};
-use crate::table::in_order;
+use crate::parallel::in_order;
 use crate::value::{Number, Span};
 use crate::{Context, Error, Result, Table};
 

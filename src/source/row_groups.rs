@@ -10,7 +10,7 @@ use polars_parquet::read::{
     BasicDecompressor, ColumnChunkMetadata, FileMetadata, Filter, PageReader, column_iter_to_arrays, infer_schema,
 };
 
-use super::columnar::{plain, unreadable};
+use super::columnar::{odd_zone, plain, unreadable};
 use super::input::Input;
 use crate::table::{Batch, Store};
 use crate::{Error, Result, Table, caught};
@@ -29,14 +29,17 @@ struct Reader {
     fields: Vec<(ArrowField, DataType)>,
 }
 
-/// All columns but the `unused`. `None` if there is no row group, or one that is too large to read like this.
-pub fn deferred(file: &Input, unused: &[String], store: &Arc<Store>) -> Result<Option<Table>> {
+/// `None` if a row group is too large to read like this.
+pub fn deferred(file: &Input, store: &Arc<Store>) -> Result<Option<Table>> {
     let stamp = file.stamp();
     let metadata = ParquetReader::new(file.open()?).get_metadata()?.clone();
     let mut fields = Vec::new();
-    for field in infer_schema(&metadata)?.iter_values().filter(|field| unused.iter().all(|name| field.name != name)) {
-        let empty = plain(Column::new_empty(field.name.clone(), &DataType::from_arrow_field(field)))?;
-        fields.push((field.clone(), empty.dtype().clone()));
+    for mut field in infer_schema(&metadata)?.into_iter_values() {
+        if let (Some(_), ArrowDataType::Timestamp(unit, _)) = (odd_zone(&field), &field.dtype) {
+            field.dtype = ArrowDataType::Timestamp(*unit, Some("UTC".into()));
+        }
+        let empty = plain(Column::new_empty(field.name.clone(), &DataType::from_arrow_field(&field)))?;
+        fields.push((field, empty.dtype().clone()));
     }
     let schema: SchemaRef = Arc::new(fields.iter().map(|(field, dtype)| (field.name.clone(), dtype.clone())).collect());
     let (reader, mut batches) = (Arc::new(Reader { file: file.clone(), stamp, metadata, fields }), Vec::new());
@@ -54,7 +57,8 @@ pub fn deferred(file: &Input, unused: &[String], store: &Arc<Store>) -> Result<O
             }));
         }
     }
-    (!batches.is_empty()).then(|| Table::from_batches(store, batches)).transpose()
+    batches.push(store.hold(DataFrame::empty_with_arc_schema(schema))?);
+    Table::from_batches(store, batches).map(Some)
 }
 
 impl Reader {

@@ -181,13 +181,13 @@ impl<'a> Rows<'a> {
                 dtype.as_ref().err().into_iter().copied().flatten().map(|&to| Conversion::to(to, &table, name));
             let fits = |conversion: &Conversion| conversion.bad.rows.is_empty() && conversion.missing == 0;
             match conversions.into_iter().find(|conversion| conversion.as_ref().map_or(true, fits)).transpose()? {
-                Some(conversion) => typed.push(conversion.column()),
+                Some(conversion) => typed.push(conversion),
                 None if dtype.as_ref().is_ok_and(|dtype| !dtype.is_string()) => {}
                 None if dtype.is_ok() && heading.kind.is_none_or(|kind| kind == Kind::Text) => {}
                 None => context.note(format!("{} stays text, since no type holds all of its values", quoted(name))),
             }
         }
-        let mut table = table.with_columns(typed)?;
+        let mut table = table.with_converted(typed)?;
         table.traits.conventions.clear();
         table.traits.natives = names
             .into_iter()

@@ -59,10 +59,10 @@ pub(super) fn infer(read: &Read, table: Table, context: &Context) -> Result<Tabl
                 dtype => dtype.is_temporal(),
             };
             respelled.extend(is_respelled.then(|| (name.to_owned(), RESPELLED.to_owned())));
-            converted.push(conversion.column());
+            converted.push(conversion);
         }
     }
-    let mut table = table.with_columns(converted)?;
+    let mut table = table.with_converted(converted)?;
     table.traits.natives.extend(respelled);
     Ok(table)
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::columns::Columns;
 use super::input::Input;
 use super::{Read, columnar, json, typing};
-use crate::table::in_order;
+use crate::parallel::in_order;
 use crate::value::Conversion;
 use crate::{ColumnType, Context, Error, Format, Result, Table};
 
@@ -13,7 +13,11 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
     context.store.expect(files.iter().filter(|file| file.format != Format::Parquet).map(Input::unpacked_bytes).sum());
     let is_json = |file: &Input| matches!(file.format, Format::Json | Format::JsonLines);
     let read_file = |file: &Input| {
-        let table = if is_json(file) { json::read(read, file, context) } else { columnar::read(read, file, context) };
+        let table = if is_json(file) {
+            json::read(read, file, files.len() == 1, context)
+        } else {
+            columnar::read(read, file, context)
+        };
         context.advance(1.0 / files.len() as f64);
         table
     };

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::{Step, ensure};
 use crate::expr::{self, exact};
 use crate::names::{is_among, quoted};
-use crate::table::group_numbers;
 use crate::{Context, Error, Result, Table};
 
 /// One row for each group, in order of first appearance. Without `by`, one row in all.
@@ -109,11 +108,7 @@ impl Aggregate {
             .values()
             .zip(values.chunks(1))
             .find_map(|(sql, values)| Some((sql, values, table.grouped(keys, values).err()?)))?;
-        let numbers = if keys.is_empty() {
-            vec![0; table.rows()]
-        } else {
-            group_numbers(&table.evaluate(keys.to_vec()).ok()?).ok()?
-        };
+        let numbers = table.group_numbers(keys).ok()?;
         let attempt = |groups: std::ops::Range<usize>| {
             let rows = table
                 .clone()

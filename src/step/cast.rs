@@ -50,8 +50,8 @@ pub(super) fn apply(
             BadValues::stop(std::slice::from_ref(&conversion.bad), table)?;
         }
         context.note_missing(&conversion.bad.column, conversion.missing);
-        converted.push(conversion.column());
-        bad.push(conversion.bad);
+        bad.push(conversion.bad.clone());
+        converted.push(conversion);
     }
-    context.reject(table, table.with_columns(converted)?, &bad)
+    context.reject(table, table.with_converted(converted)?, &bad)
 }

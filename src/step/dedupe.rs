@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Step};
-use crate::table::{Groups, Order, ROW, column};
+use crate::table::{Numbering, Order, ROW, column};
 use crate::{Context, Result, Table};
 
 /// Keeps one row of each set of duplicates, in its place.
@@ -70,7 +70,7 @@ impl Dedupe {
         for part in used.parted_by(&keys, count)? {
             let part = part.sorted(&order)?;
             let mut values = part.evaluate([&[column(ROW)], &keys[..]].concat())?;
-            let (rows, groups) = (values.drop_in_place("0")?, Groups::of(&values)?);
+            let (rows, groups) = (values.drop_in_place("0")?, Numbering::of(&values)?);
             let winners = if self.keep == Which::First { groups.firsts } else { groups.lasts() };
             rows.take_slice(&winners)?.idx()?.into_no_null_iter().for_each(|row| mask.set(row as usize, true));
         }

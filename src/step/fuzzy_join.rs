@@ -6,7 +6,8 @@ use super::pairing::{blocks, free_names, key_texts};
 use super::{How, Key, Reach, Step, ensure, ensure_some};
 use crate::matching::{Keep, Matcher, Metric, Normalize, Pair, Records};
 use crate::names::{counted, fold};
-use crate::table::PLACE;
+use crate::parallel::in_turn;
+use crate::table::{BATCH_ROWS, PLACE};
 use crate::{Context, Result, Table};
 
 /// Joins rows whose keys are alike, and adds their `score`. Nulls and blanks match nothing.
@@ -105,13 +106,16 @@ impl Step for FuzzyJoin {
         let score = score.unwrap_or_default();
         taken.push(&score);
         let right = right.clone().project(&free_names(&taken, &right.names()))?;
-        let theirs = right.collect_all()?.drop_many([PLACE]);
-        let mut joined = left.collect_all()?.take(&rows.iter().map(|row| row.0).collect())?;
-        joined.hstack_mut(theirs.take(&rows.iter().map(|row| row.1).collect())?.columns())?;
-        joined.with_column(
-            rows.iter().map(|row| row.2).collect::<Float64Chunked>().with_name(score.into()).into_column(),
-        )?;
-        let mut joined = left.derived(joined.lazy())?;
+        let (ours, theirs) = (left.pickable()?, right.clone().without(&[PLACE]).pickable()?);
+        let batch = |start: usize| {
+            let rows = &rows[start..rows.len().min(start + BATCH_ROWS)];
+            let scores = rows.iter().map(|row| row.2).collect::<Float64Chunked>().with_name(score.as_str().into());
+            let both = ours
+                .pick(rows.iter().map(|row| row.0).collect())?
+                .beside(&theirs.pick(rows.iter().map(|row| row.1).collect())?);
+            Ok(both.beside(&left.hold(scores.into_column().into_frame())?))
+        };
+        let mut joined = left.with_batches(in_turn((0..rows.len().max(1)).step_by(BATCH_ROWS), batch)?)?;
         joined.traits.extend(right.traits);
         Ok(joined)
     }

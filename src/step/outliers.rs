@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::quantiles::{QUARTILES, counted_quartiles, quantile, sorted_quartiles};
+use super::quantiles::{QUARTILES, counted_quartiles, quantile, sifted_quartiles};
 use super::{Step, ensure, ensure_some};
 use crate::expr::exact;
 use crate::names::{counted, quoted};
-use crate::table::{Frame, Order, Sequence, Spelling, column, group_numbers};
+use crate::table::{Frame, Order, Sequence, Spelling, column};
 use crate::value::{MAX_DIGITS, Number, POWERS_OF_TEN, scale_of};
 use crate::{Context, Result, Span, Table};
 
@@ -125,7 +125,7 @@ impl Step for Outliers {
         let groups = match &windows {
             Some((sequence, _)) => sequence.places(),
             None if self.by.is_empty() => Vec::new(),
-            None => group_numbers(&table.evaluate(table.keys(&self.by)?)?)?,
+            None => table.group_numbers(&table.keys(&self.by)?)?,
         };
         let mut is_inside = MutableBitmap::from_len_set(table.rows());
         for name in table.columns(&self.columns)? {
@@ -207,11 +207,7 @@ impl Outliers {
         }
         let table = table.narrowed([name]);
         if self.method == Method::Iqr && groups.is_empty() && table.parts_needed() > 1 {
-            let finite = |frame: DataFrame, _| {
-                let values = units(frame.column(name)?)?.into_iter().filter(|value| value.is_finite()).collect();
-                Ok(Float64Chunked::from_vec("value".into(), values).into_column().into_frame())
-            };
-            let quartiles = sorted_quartiles(table.map(finite)?)?;
+            let quartiles = sifted_quartiles(|| table.frames().map(|frame| units(frame?.column(name)?)))?;
             return Ok(vec![quartiles.map_or(NO_FENCES, |quartiles| self.fences_of_quartiles(quartiles))]);
         }
         let mut members = vec![Vec::new(); groups.iter().max().map_or(1, |&last| last as usize + 1)];

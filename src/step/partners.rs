@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use polars::prelude::*;
 
 use super::How;
-use crate::table::{BATCH_ROWS, Batch, Groups, ROW, Store, column, evaluate, in_turn, members};
+use crate::parallel::in_turn;
+use crate::table::{BATCH_ROWS, Batch, Groups, Pickable, ROW, Store, column, evaluate, members};
 use crate::{Context, Result, Table};
 
 /// What each part of a join is to do.
@@ -34,8 +35,8 @@ pub struct Part {
 struct Partners<'a> {
     how: How,
     groups: &'a Groups,
-    /// The columns to add, as they are stored and as they are.
-    added: (Batch, DataFrame),
+    /// The columns to add.
+    added: Pickable,
     store: &'a Arc<Store>,
 }
 
@@ -43,14 +44,11 @@ impl Pairing {
     pub fn of(&self, left: &Table, right: Table, context: &Context) -> Result<Part> {
         let groups = &Groups::of(&right.evaluate_all_by_row(self.their_keys.clone())?)?;
         let added = right.computed(self.columns.iter().map(|(old, new)| column(old).alias(new)).collect())?;
-        let mut added = added.collect_all()?;
-        added.rechunk_mut_par();
-        let partners =
-            Partners { how: self.how, groups, added: (left.hold(added.clone())?, added), store: context.store };
-        let may_multiply = groups.has_repeats() && !matches!(self.how, How::Semi | How::Anti);
-        let members = (may_multiply && self.many).then(|| members(&groups.numbers, 0..right.rows() as IdxSize));
+        let partners = Partners { how: self.how, groups, added: added.pickable()?, store: context.store };
+        let may_multiply = groups.rows.has_repeats() && !matches!(self.how, How::Semi | How::Anti);
+        let members = (may_multiply && self.many).then(|| members(&groups.rows.numbers, 0..right.rows() as IdxSize));
         let is_watched = self.how.keeps_right() || may_multiply && !self.many;
-        let is_met: Vec<_> = groups.firsts.iter().map(|_| AtomicBool::new(false)).collect();
+        let is_met: Vec<_> = groups.rows.firsts.iter().map(|_| AtomicBool::new(false)).collect();
 
         let keys = left.narrowed_for(&self.our_keys);
         let pair = |(ours, keys): (&Batch, &Batch)| {
@@ -71,7 +69,9 @@ impl Pairing {
         let is_met: Vec<_> = is_met.into_iter().map(AtomicBool::into_inner).collect();
         let repeat = if may_multiply && !self.many { first_repeat(&right, groups, &is_met)? } else { None };
         let rest = match self.how.keeps_right() {
-            true => right.keep(&groups.numbers.iter().map(|&group| !is_met[group as usize]).collect::<Vec<_>>())?,
+            true => {
+                right.keep(&groups.rows.numbers.iter().map(|&group| !is_met[group as usize]).collect::<Vec<_>>())?
+            }
             false => right.without_rows()?,
         };
         Ok(Part { joined: left.with_batches(batches.concat())?, alone: alone.into_iter().sum(), rest, repeat })
@@ -79,7 +79,7 @@ impl Pairing {
 }
 
 fn first_repeat(right: &Table, groups: &Groups, is_met: &[bool]) -> Result<Option<[usize; 2]>> {
-    let mut ends = groups.firsts.iter().copied().zip(groups.lasts()).zip(is_met);
+    let mut ends = groups.rows.firsts.iter().copied().zip(groups.rows.lasts()).zip(is_met);
     let Some((ends, _)) = ends.find(|((first, last), is_met)| **is_met && first != last) else { return Ok(None) };
     let numbers = right.evaluate_by_row(column(ROW))?;
     let numbers = numbers.idx()?;
@@ -92,13 +92,14 @@ impl Partners<'_> {
     }
 
     fn beside(&self, ours: &Batch, rows: IdxCa) -> Result<Batch> {
-        Ok(ours.beside(&self.added.0.picked(&self.added.1, rows, self.store)?))
+        Ok(ours.beside(&self.added.pick(rows)?))
     }
 
     /// Our rows that stay, each with the first row of the group that was `found` for it.
     fn with_first(&self, ours: &Batch, found: &[Option<u32>]) -> Result<Batch> {
         let stays = BooleanChunked::from_iter_values("".into(), found.iter().map(|&group| self.stays(group)));
-        let first = |group: u32| if self.groups.has_repeats() { self.groups.firsts[group as usize] } else { group };
+        let first =
+            |group: u32| if self.groups.rows.has_repeats() { self.groups.rows.firsts[group as usize] } else { group };
         let rows = found.iter().filter(|&&group| self.stays(group)).map(|group| group.map(first));
         self.beside(&ours.filtered(stays, self.store)?, rows.collect())
     }
@@ -114,10 +115,10 @@ impl Partners<'_> {
             let theirs = group.map_or(&[][..], |group| &rows[positions[group as usize].clone()]);
             theirs.iter().copied().map(Some).chain(group.is_none().then_some(None)).map(move |theirs| (ours, theirs))
         });
-        let (frame, mut pairs, mut batches) = (ours.load()?, pairs.peekable(), Vec::new());
+        let (ours, mut pairs, mut batches) = (Pickable::new(ours.load()?, self.store), pairs.peekable(), Vec::new());
         while batches.is_empty() || pairs.peek().is_some() {
             let (our_rows, theirs): (Vec<IdxSize>, Vec<_>) = pairs.by_ref().take(BATCH_ROWS).unzip();
-            let repeated = ours.picked(&frame, IdxCa::from_vec("".into(), our_rows), self.store)?;
+            let repeated = ours.pick(IdxCa::from_vec("".into(), our_rows))?;
             batches.push(self.beside(&repeated, theirs.into_iter().collect())?);
         }
         Ok(batches)

@@ -8,7 +8,7 @@ use super::{Reach, Step, ensure};
 use crate::consolidate::{ENTITY_ID, HISTORY, LINKS};
 use crate::names::{quoted, unknown};
 use crate::reject::rows_where;
-use crate::table::Groups;
+use crate::table::{Groups, Pickable};
 use crate::{BadValues, Context, Result, Table};
 
 /// Rewrites foreign keys to the ids of a consolidation's entities. A null stays null.
@@ -67,9 +67,8 @@ impl Step for Remap {
             false => Column::new("".into(), known),
         };
         let known = Groups::of(&known.into_frame())?;
-        let entity_ids =
-            before.hold(Column::new(target.as_str().into(), entity_ids).take_slice(&known.lasts())?.into_frame())?;
-        let ids = entity_ids.load()?;
+        let entity_ids = Column::new(target.as_str().into(), entity_ids).take_slice(&known.rows.lasts())?;
+        let entity_ids = Pickable::new(entity_ids.into_frame(), context.store);
         let found = before.survey_of(name, |frame, first| {
             let keys = if is_whole { frame.column(name)?.clone() } else { Table::written(frame, name)?.into_column() };
             let mut found = known.find(&keys.clone().into_frame())?;
@@ -82,7 +81,7 @@ impl Step for Remap {
             let found = IdxCa::from_iter(found);
             let orphans: Vec<_> =
                 rows_where(&(keys.is_not_null() & found.is_null()), true).map(|row| first + row).collect();
-            Ok((entity_ids.picked(&ids, found, context.store)?, orphans))
+            Ok((entity_ids.pick(found)?, orphans))
         })?;
         let (batches, orphans): (_, Vec<_>) = found.into_iter().unzip();
         let after = before.beside(&before.with_batches(batches)?)?;

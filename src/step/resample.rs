@@ -86,6 +86,8 @@ impl Step for Resample {
             table,
             &[BadValues { column: on.clone(), rows: lacking.concat(), problem, remedy }],
         )?;
+        let is_unused = |name: &&str| *name != PERIOD && !self.reads(name, "", false);
+        let table = table.clone().without(&table.names().into_iter().filter(is_unused).collect::<Vec<_>>());
         let table = table.sorted(&Order::new_by([on.clone()]))?;
 
         let values = self.aggregate.values.clone();

@@ -1,11 +1,12 @@
-//! The order of some rows by their keys. Keys that fit in one integer together sort several times as fast as that.
+//! The order of some rows by their keys. Keys that fit in one integer together are sorted as that.
 
 use polars::prelude::*;
 use rayon::prelude::*;
 
-use super::groups::repeats;
-use super::{BATCH_ROWS, Groups, Order, ROW, collect, column, in_turn};
+use super::numbering::repeats;
+use super::{BATCH_ROWS, Numbering, Order, ROW, collect, column};
 use crate::Result;
+use crate::parallel::in_turn;
 
 /// Fewer are not worth another thread.
 const SHARED_ROWS: usize = 1 << 16;
@@ -29,6 +30,12 @@ impl Order {
             let order = Self { keys: named, descending: self.descending.clone(), nulls_last: self.nulls_last.clone() };
             let sorted = collect(order.sort(keys.clone().lazy().with_row_index(ROW, None)).select([column(ROW)]))?;
             return Ok(Some(sorted.column(ROW)?.idx()?.into_no_null_iter().collect()));
+        }
+        if let ([key], [false]) = (&ranks[..], &self.descending[..])
+            && !key.values.has_nulls()
+            && key.values.downcast_iter().flat_map(|array| array.values().iter()).is_sorted()
+        {
+            return Ok(None);
         }
         let mut packed = vec![0u128; keys.height()];
         packed.par_chunks_mut(SHARED_ROWS).enumerate().for_each(|(nth, packed)| {
@@ -68,7 +75,7 @@ pub fn gathered_rows(frame: &DataFrame, rows: &[IdxSize]) -> Result<DataFrame> {
     Ok(DataFrame::new(rows.len(), columns.collect::<Result<_>>()?)?)
 }
 
-/// The standard library's sort is twice as fast as rayon's.
+/// Halves are sorted by the standard library, which is quicker at it than rayon.
 fn sort(items: &mut [u128], threads: usize) {
     if threads < 2 || items.len() < SHARED_ROWS {
         return items.sort_unstable();
@@ -84,7 +91,7 @@ impl Ranks {
             if !repeats(key)? {
                 return Ok(None);
             }
-            let groups = Groups::of(&key.clone().into_frame())?;
+            let groups = Numbering::of(&key.clone().into_frame())?;
             let options = RankOptions { method: RankMethod::Dense, descending: false };
             let ranks = key.take_slice(&groups.firsts)?.as_materialized_series().rank(options, None);
             ranks.cast(&DataType::Int64)?.take(&IdxCa::from_vec("".into(), groups.numbers))?.into_column()

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use indexmap::IndexMap;
 use polars::prelude::*;
 
-use super::store::{Share, Store, bytes_of};
+use super::store::{Share, Store, bytes_of, compacted};
 use crate::Result;
 
 /// Clones share the data.
@@ -177,28 +177,15 @@ impl Batch {
             return store.hold(DataFrame::empty_with_arc_schema(self.schema.clone()));
         }
         let (held, deferred): (Vec<_>, Vec<_>) = (0..self.slots.len()).partition(|&at| self.slots[at].is_held());
-        let filter = move |values: &Column| values.filter(&mask);
+        let is_thinned = 2 * rows < self.rows;
+        let filter =
+            move |values: &Column| values.filter(&mask).map(|kept| if is_thinned { compacted(kept) } else { kept });
         let held = store.hold(chosen(&self.at(&held).load()?, rows, &filter)?)?;
         if deferred.is_empty() {
             return Ok(held);
         }
         let both = held.beside(&self.at(&deferred).choosing(rows, filter, store));
         Ok(both.narrowed(self.schema.iter_names().map(PlSmallStr::as_str)))
-    }
-
-    /// Some rows of its `frame`, with nulls for a null. Their numbers take less room, so they are deferred if it is held.
-    pub fn picked(&self, frame: &DataFrame, rows: IdxCa, store: &Arc<Store>) -> Result<Self> {
-        let count = rows.len();
-        match store.reserve(size_of::<IdxSize>() * count).filter(|_| self.is_at_hand()) {
-            Some(share) => {
-                let take = move |values: &Column| {
-                    let _held_meanwhile = &share;
-                    values.take(&rows)
-                };
-                Ok(self.clone().choosing(count, take, store))
-            }
-            None => store.hold(chosen(frame, count, |values| values.take(&rows))?),
-        }
     }
 
     /// As [`chosen`], but deferred.
@@ -212,6 +199,36 @@ impl Batch {
         Self::deferred(store, rows, self.schema.clone(), sizes, move |positions| {
             Ok(chosen(&self.at(positions).load()?, rows, &choose)?.into_columns())
         })
+    }
+}
+
+/// Rows in memory, from which others are picked by their numbers.
+pub struct Pickable {
+    frame: DataFrame,
+    /// The same, if the budget has room for them to outlast the step.
+    held: Option<Batch>,
+    store: Arc<Store>,
+}
+
+impl Pickable {
+    pub fn new(mut frame: DataFrame, store: &Arc<Store>) -> Self {
+        frame.rechunk_mut_par();
+        let sizes: Vec<_> = frame.columns().iter().map(bytes_of).collect();
+        let held = store.reserve(sizes.iter().sum()).map(|share| Batch::held(frame.clone(), sizes, share));
+        Self { held, frame, store: store.clone() }
+    }
+
+    /// A null gives a row of nulls. The rows are deferred where they can be, since their numbers take less room.
+    pub fn pick(&self, rows: IdxCa) -> Result<Batch> {
+        let count = rows.len();
+        let Some((held, share)) = self.held.clone().zip(self.store.reserve(size_of::<IdxSize>() * count)) else {
+            return self.store.hold(chosen(&self.frame, count, |values| values.take(&rows))?);
+        };
+        let take = move |values: &Column| {
+            let _held_meanwhile = &share;
+            values.take(&rows)
+        };
+        Ok(held.choosing(count, take, &self.store))
     }
 }
 

@@ -8,6 +8,7 @@ use polars_plan::plans::{ExprToIRContext, is_elementwise_rec, to_expr_ir};
 
 use super::{Batch, ROW, Spelling, Store, Table, column};
 use crate::Result;
+use crate::parallel::in_turn;
 
 /// A column without values, which keeps count of the rows of a plan that needs no other.
 const BLANK: &str = "\0blank";
@@ -136,8 +137,12 @@ impl Table {
         if columns.is_empty() {
             return Ok(self.clone());
         }
-        let added = self.computed(columns)?;
-        let mut table = self.beside(&added)?;
+        self.with_new(&self.computed(columns)?)
+    }
+
+    /// As [`Self::beside`], and the columns that are replaced lose the type that they had in a database too.
+    pub(crate) fn with_new(&self, added: &Self) -> Result<Self> {
+        let mut table = self.beside(added)?;
         table.traits.natives.retain(|name, _| !added.schema.contains(name));
         Ok(table)
     }
@@ -170,7 +175,7 @@ impl Table {
         };
         let stale: Vec<_> = other.schema.iter_names().map(|name| Spelling::column(name)).collect();
         let stale = stale.iter().map(String::as_str).filter(|spelling| !other.schema.contains(spelling));
-        Ok(self.with_batches(super::in_turn(self.batches.iter().enumerate(), join)?)?.dropped(stale))
+        Ok(self.with_batches(in_turn(self.batches.iter().enumerate(), join)?)?.dropped(stale))
     }
 
     /// Keeps the rows for which the condition is true.
@@ -178,9 +183,27 @@ impl Table {
     /// # Errors
     /// If the condition fails.
     pub fn filter(&self, condition: Expr) -> Result<Self> {
-        let holds = self.evaluate_by_row(condition)?;
-        let holds = if holds.dtype().is_null() { holds.cast(&DataType::Boolean)? } else { holds };
-        self.clone().keep_bits(holds.bool()?.fill_null_with_values(false)?.rechunk().downcast_as_array().values())
+        let is_true = |holds: &Column| match holds.dtype() {
+            DataType::Null => Ok(BooleanChunked::full("".into(), false, holds.len())),
+            _ => holds.bool()?.fill_null_with_values(false).map(|holds| holds.rechunk().into_owned()),
+        };
+        let used = self.narrowed_for([&condition]);
+        if !goes_by_row(&condition, &used.schema) {
+            return self.clone().keep_bits(is_true(&self.evaluate_by_row(condition)?)?.downcast_as_array().values());
+        }
+        let filter = |(batch, used): (&Batch, &Batch)| {
+            let frame = used.study()?;
+            let mask = is_true(&evaluate(&frame, std::slice::from_ref(&condition))?.columns()[0])?;
+            // Holding a few rows of what has been read costs less than reading it again.
+            let is_thinned = 2 * mask.num_trues() < batch.rows && !used.is_at_hand();
+            let batch = if is_thinned && self.store.has_room(used.bytes()) {
+                batch.beside(&self.hold(frame)?)
+            } else {
+                batch.clone()
+            };
+            batch.filtered(mask, &self.store)
+        };
+        self.with_batches(in_turn(self.batches.iter().zip(&used.batches), filter)?)
     }
 
     /// Evaluates expressions over the whole table, into memory. The columns are named by their positions.

@@ -1,38 +1,33 @@
 //! Numbers the distinct rows of some columns, and finds other rows among them.
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashTable;
 use polars::chunked_array::ops::row_encode::_get_rows_encoded_unordered;
 use polars::prelude::*;
 use polars_arrow::array::{Array, BinaryArray, Utf8ViewArray};
 use rayon::prelude::*;
 
-use super::in_turn;
+use super::Numbering;
 use crate::Result;
+use crate::parallel::in_turn;
 
 /// A hash table of this many rows stays in the cache.
-const PIECE_ROWS: usize = 1 << 15;
+pub(super) const PIECE_ROWS: usize = 1 << 15;
 const MAX_SHARDS: usize = 256;
 
 /// Integers get a slot for each value of their range, if that has at most this many for each row.
-const SLOTS_PER_ROW: u64 = 4;
-
-const MAX_COMBINED: usize = 6;
+pub(super) const SLOTS_PER_ROW: u64 = 4;
 
 /// How many texts are remembered by their views, which spares hashing those that come again.
 const RECENT_TEXTS: usize = 1 << 10;
 
 const ABSENT: u32 = u32::MAX;
 
-/// The distinct rows of some keys, numbered from 0 in order of appearance. Null is a value like any other.
+/// The distinct rows of some keys, with the means to find them.
 pub struct Groups {
-    /// By row.
-    pub numbers: Vec<u32>,
-    /// The first row of each group.
-    pub firsts: Vec<IdxSize>,
+    pub rows: Numbering,
     index: Index,
 }
 
@@ -45,43 +40,6 @@ enum Index {
     Hashed(Hashed),
 }
 
-pub fn group_numbers(keys: &DataFrame) -> Result<Vec<u32>> {
-    Ok(if keys.width() == 0 { vec![0; keys.height()] } else { Groups::of(&condensed(keys)?)?.numbers })
-}
-
-/// Keys that part the rows alike and are quicker to number: [`combined`], if a few columns all repeat their values.
-pub(super) fn condensed(keys: &DataFrame) -> Result<DataFrame> {
-    let suits = |key: &Column| key.dtype().is_integer() || repeats(key).unwrap_or(false);
-    let is_worth_it = (2..=MAX_COMBINED).contains(&keys.width()) && keys.height() > PIECE_ROWS;
-    if is_worth_it && keys.columns().iter().all(suits) { combined(keys) } else { Ok(keys.clone()) }
-}
-
-/// One column that parts the rows as all do.
-pub(super) fn combined(keys: &DataFrame) -> Result<DataFrame> {
-    if keys.width() == 1 {
-        return Ok(keys.clone());
-    }
-    let frame = |all: Vec<i64>| Int64Chunked::from_vec("".into(), all).into_column().into_frame();
-    let (mut all, mut span) = (vec![0; keys.height()], 1u64);
-    for groups in in_turn(keys.columns().iter(), |key| Groups::of(&key.clone().into_frame()))? {
-        let count = groups.firsts.len() as u64;
-        // Without the numbers that no row has, the rest may stay close enough together for slots.
-        if span > keys.height() as u64 || span * count > SLOTS_PER_ROW * keys.height() as u64 {
-            let so_far = Groups::of(&frame(all))?;
-            (span, all) = (so_far.firsts.len() as u64, so_far.numbers.into_iter().map(i64::from).collect());
-        }
-        all.iter_mut().zip(groups.numbers).for_each(|(all, ours)| *all = *all * count as i64 + i64::from(ours));
-        span *= count;
-    }
-    Ok(frame(all))
-}
-
-/// Whether the first rows have each of their values twice or more, on average.
-pub(super) fn repeats(key: &Column) -> Result<bool> {
-    let sample = key.head(Some(PIECE_ROWS)).into_frame();
-    Ok(2 * Groups::of(&sample)?.firsts.len() <= sample.height())
-}
-
 impl Groups {
     /// Takes one or more columns.
     pub fn of(keys: &DataFrame) -> Result<Self> {
@@ -92,15 +50,15 @@ impl Groups {
         {
             let (null, mut numbers) = (most.abs_diff(least) as usize + 1, Vec::with_capacity(rows));
             let mut groups = vec![ABSENT; null + 1];
-            for integer in integers.downcast_iter().flatten() {
+            for_each(&integers, |integer| {
                 let group = &mut groups[integer.map_or(null, |integer| integer.abs_diff(least) as usize)];
                 if *group == ABSENT {
                     *group = firsts.len() as u32;
                     firsts.push(numbers.len() as IdxSize);
                 }
                 numbers.push(*group);
-            }
-            return Ok(Self { numbers, firsts, index: Index::Slots { least, groups } });
+            });
+            return Ok(Self { rows: Numbering { numbers, firsts }, index: Index::Slots { least, groups } });
         }
         let (hashed, mut numbers) = Hashed::of(keys)?;
         for row in 0..rows {
@@ -112,7 +70,7 @@ impl Groups {
                 }
             };
         }
-        Ok(Self { numbers, firsts, index: Index::Hashed(hashed) })
+        Ok(Self { rows: Numbering { numbers, firsts }, index: Index::Hashed(hashed) })
     }
 
     /// For each row of other keys, of the same types, the group that it equals. A row with a null equals none.
@@ -126,22 +84,11 @@ impl Groups {
             }
             Index::Hashed(hashed) => {
                 let rows = Rows::of(keys)?;
-                (0..keys.height()).map(|row| Some(self.numbers[hashed.find(rows.get(row))? as usize])).collect()
+                (0..keys.height()).map(|row| Some(self.rows.numbers[hashed.find(rows.get(row))? as usize])).collect()
             }
         };
         blank_nulls(keys, &mut found);
         Ok(found)
-    }
-
-    pub fn has_repeats(&self) -> bool {
-        self.firsts.len() < self.numbers.len()
-    }
-
-    /// The last row of each group.
-    pub fn lasts(&self) -> Vec<IdxSize> {
-        let mut lasts = self.firsts.clone();
-        self.numbers.iter().zip(0..).for_each(|(&group, row)| lasts[group as usize] = row);
-        lasts
     }
 }
 
@@ -152,51 +99,15 @@ pub fn blank_nulls(keys: &DataFrame, groups: &mut [Option<u32>]) {
     }
 }
 
-/// All rows, group after group and within each as `order` has them, and the positions that each group takes.
-pub fn members(numbers: &[u32], order: impl Iterator<Item = IdxSize>) -> (Vec<IdxSize>, Vec<Range<usize>>) {
-    let mut ends = vec![0u32; numbers.iter().max().map_or(0, |&last| last as usize + 1)];
-    numbers.iter().for_each(|&number| ends[number as usize] += 1);
-    let (mut rows, mut start) = (vec![0; numbers.len()], 0);
-    let place = |end: &mut u32| {
-        let size = std::mem::replace(end, start);
-        start += size;
-        *end as usize..start as usize
-    };
-    let groups = ends.iter_mut().map(place).collect();
-    for row in order {
-        let end = &mut ends[numbers[row as usize] as usize];
-        rows[*end as usize] = row;
-        *end += 1;
-    }
-    (rows, groups)
-}
-
-/// Numbers the distinct pairs, in order of appearance. `ours` must be numbered so too.
-pub fn refined(ours: &[u32], theirs: &[u32]) -> Vec<u32> {
-    // Most of our groups meet only one of theirs, and need no hashing.
-    let (mut firsts, mut others) = (Vec::<(u32, u32)>::new(), HashMap::new());
-    let number = |(&ours, &theirs): (&u32, &u32)| {
-        let next = (firsts.len() + others.len()) as u32;
-        if ours as usize == firsts.len() {
-            firsts.push((theirs, next));
-        }
-        match firsts[ours as usize] {
-            (first, number) if first == theirs => number,
-            _ => *others.entry((ours, theirs)).or_insert(next),
-        }
-    };
-    ours.iter().zip(theirs).map(number).collect()
-}
-
-/// The first row of each number, given numbers in order of appearance.
-pub fn first_rows(numbers: &[u32]) -> Vec<IdxSize> {
-    let mut firsts = Vec::new();
-    for (row, &number) in (0..).zip(numbers) {
-        if number as usize == firsts.len() {
-            firsts.push(row);
+/// Each value in turn, with no look at whether it is null where none is.
+#[inline(always)]
+pub(super) fn for_each<T: PolarsNumericType>(values: &ChunkedArray<T>, mut take: impl FnMut(Option<T::Native>)) {
+    for array in values.downcast_iter() {
+        match array.validity().filter(|present| present.unset_bits() > 0) {
+            None => array.values().iter().for_each(|&value| take(Some(value))),
+            Some(present) => array.values().iter().zip(present).for_each(|(&value, is)| take(is.then_some(value))),
         }
     }
-    firsts
 }
 
 fn lone_integers(keys: &DataFrame) -> Option<Int64Chunked> {
@@ -355,6 +266,7 @@ fn spread(hash: u32) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::table::{first_rows, group_numbers};
 
     #[test]
     fn every_kind_of_key_is_numbered_and_found_as_a_plain_map_has_it() {
@@ -377,9 +289,9 @@ mod tests {
         ] {
             let frame = |values: &[Option<i64>]| df!("x" => values).unwrap().lazy().select(&keys).collect().unwrap();
             let groups = Groups::of(&frame(&ours)).unwrap();
-            assert_eq!(groups.numbers, numbers);
+            assert_eq!(groups.rows.numbers, numbers);
             assert_eq!(group_numbers(&frame(&ours)).unwrap(), numbers);
-            assert_eq!(groups.firsts, first_rows(&numbers));
+            assert_eq!(groups.rows.firsts, first_rows(&numbers));
             assert_eq!(groups.find(&frame(&theirs)).unwrap(), found);
         }
     }

@@ -5,8 +5,8 @@ mod batch;
 mod evaluate;
 mod groups;
 mod keys;
+mod numbering;
 mod order;
-mod parallel;
 mod passes;
 mod place;
 mod reduce;
@@ -21,11 +21,11 @@ mod traits;
 use polars::prelude::*;
 
 pub(crate) use arrange::{gathered, gathered_rows};
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Pickable};
 pub(crate) use evaluate::{collect, evaluate};
-pub(crate) use groups::{Groups, blank_nulls, first_rows, group_numbers, members, refined};
+pub(crate) use groups::{Groups, blank_nulls};
+pub(crate) use numbering::{Numbering, first_rows, group_numbers, is_parted, members, refined};
 pub(crate) use order::{Frame, Order, Sequence};
-pub(crate) use parallel::{in_order, in_turn, overlapped};
 pub use place::Provenance;
 pub(crate) use place::{Origin, PLACE, Place, Places};
 pub(crate) use report::{Block, Line, Page, Report, Totals};
@@ -37,6 +37,7 @@ pub(crate) use store::Store;
 pub(crate) use traits::{Convention, FooterTotal, RESPELLED, Traits};
 
 use crate::names::{self, quoted};
+use crate::parallel::in_turn;
 use crate::{Error, Result};
 
 /// Rows with named, typed columns, kept in batches that spill to disk past the memory budget.
@@ -199,6 +200,10 @@ impl Table {
 
     pub(crate) fn collect_all(&self) -> Result<DataFrame> {
         joined(in_turn(self.batches.iter(), Batch::load)?)
+    }
+
+    pub(crate) fn pickable(&self) -> Result<Pickable> {
+        Ok(Pickable::new(self.collect_all()?, &self.store))
     }
 
     pub(crate) fn batches(&self) -> &[Batch] {

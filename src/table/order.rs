@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use polars::prelude::*;
 
-use super::{Table, column, gathered, gathered_rows, group_numbers, members};
+use super::{Table, column, gathered, gathered_rows, members};
 use crate::reject::rows_where;
 use crate::value::{Number, scale_of};
 use crate::{Error, Result};
@@ -79,7 +79,7 @@ pub struct Sequence {
 
 impl Sequence {
     pub fn new(table: &Table, by: Vec<Expr>, order: &Order) -> Result<Self> {
-        let numbers = group_numbers(&table.evaluate_all_by_row(by)?)?;
+        let numbers = table.group_numbers(&by)?;
         let keys = table.evaluate_all_by_row(order.keys.clone())?;
         let (rows, groups) = match order.rows(&keys)? {
             Some(sorted) => members(&numbers, sorted.into_iter()),

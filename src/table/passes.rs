@@ -7,8 +7,9 @@ use polars_arrow::bitmap::Bitmap;
 use rayon::prelude::*;
 
 use super::store::bytes_of;
-use super::{Batch, Spelling, Table, in_turn};
+use super::{Batch, Spelling, Table};
 use crate::Result;
+use crate::parallel::in_turn;
 
 impl Table {
     /// Changes every batch whole. `change` also gets the number of the batch's first row.

@@ -6,7 +6,7 @@ use polars::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, Table, column};
+use super::{Batch, Store, Table, column};
 use crate::names::quoted;
 use crate::{Error, Result};
 
@@ -83,6 +83,15 @@ impl Places {
             .u64()?
             .into_no_null_iter()
             .map(|place| ((place >> ROW_BITS) as usize, (place & ROW_MASK) as usize)))
+    }
+
+    /// The places of a batch's rows, given a column of how far each is from the row with the number `first`.
+    pub fn after(self, first: usize, distances: Batch, store: &Arc<Store>) -> Batch {
+        let (rows, schema) = (distances.rows, self.column(0..0).into_frame().schema().clone());
+        Batch::deferred(store, rows, schema, vec![size_of::<u64>() * rows], move |_| {
+            let distances = distances.load()?.columns()[0].u32()?.rechunk().into_owned();
+            Ok(vec![self.column(distances.cont_slice()?.iter().map(|&distance| first + distance as usize))])
+        })
     }
 
     pub fn column(self, numbers: impl Iterator<Item = usize>) -> Column {

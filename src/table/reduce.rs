@@ -5,9 +5,11 @@ use polars::prelude::*;
 use polars_arrow::array::PrimitiveArray;
 
 use super::evaluate::goes_by_row;
-use super::groups::{Groups, combined, condensed, first_rows, refined};
-use super::{ROW, Table, column, evaluate, group_numbers, in_turn};
+use super::groups::for_each;
+use super::store::compacted;
+use super::{Numbering, ROW, Table, column, evaluate, first_rows, gathered_rows, group_numbers, refined};
 use crate::Result;
+use crate::parallel::in_turn;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reduction {
@@ -22,9 +24,6 @@ enum Reduction {
     Sum,
 }
 
-/// Batches are reduced on their own first, if the first has at least this many rows for each group.
-const LEAST_SHRINKING: usize = 4;
-
 impl Table {
     /// A row for each group, in order of first appearance. Without keys, one row in all.
     pub(crate) fn grouped(&self, keys: &[Expr], values: &[Expr]) -> Result<Self> {
@@ -32,11 +31,16 @@ impl Table {
         if keys.is_empty() {
             return used.derived(used.plan()?.select(values));
         }
-        match Reductions::of(keys, values, &used.schema).filter(|_| used.batches.len() > 1) {
-            Some(reductions) if reductions.shrink(&used.batches[0].load()?)? => {
+        match Reductions::of(keys, values, &used.schema) {
+            Some(reductions) if !reductions.kinds.contains(&Reduction::Distinct) && used.shrinks_by(keys)? => {
                 let reduce = |frame: &DataFrame, _| {
-                    let inputs = evaluate(frame, &reductions.inputs)?;
-                    self.hold(reductions.apply(&inputs, &Groups::of(&combined(&reductions.keys_of(&inputs)?)?)?)?)
+                    let (keys, inputs) = (evaluate(frame, keys)?, evaluate(frame, &reductions.inputs)?);
+                    let groups = Numbering::by_column(&keys)?;
+                    let reduced = reductions.apply(gathered_rows(&keys, &groups.firsts)?, &inputs, &groups)?;
+                    self.hold(DataFrame::new(
+                        reduced.height(),
+                        reduced.into_columns().into_iter().map(compacted).collect(),
+                    )?)
                 };
                 let keys: Vec<_> = reductions.names.iter().map(|name| column(name)).collect();
                 self.with_batches(used.survey(reduce)?)?.grouped_in_parts(&keys, &reductions.merging())
@@ -59,8 +63,8 @@ impl Table {
         let Some(reductions) = Reductions::of(keys, values, &self.schema).filter(|_| self.rows() > 0) else {
             return self.derived(self.plan()?.group_by_stable(keys).agg(values));
         };
-        let inputs = self.evaluate_all_by_row(reductions.inputs.clone())?;
-        let reduced = reductions.apply(&inputs, &Groups::of(&condensed(&reductions.keys_of(&inputs)?)?)?)?;
+        let (groups, keys) = self.numbering(keys)?;
+        let reduced = reductions.apply(keys, &self.evaluate_all_by_row(reductions.inputs.clone())?, &groups)?;
         let outputs: Vec<_> = reductions.names.iter().map(|name| column(name)).chain(reductions.finishing).collect();
         Ok(Self { traits: self.traits.clone(), ..self.fresh(reduced)?.computed(outputs)? })
     }
@@ -70,7 +74,7 @@ impl Table {
 struct Reductions {
     /// Of the keys.
     names: Vec<PlSmallStr>,
-    /// The keys, and then what each reduction takes.
+    /// What each reduction takes.
     inputs: Vec<Expr>,
     kinds: Vec<Reduction>,
     /// Over the reductions' columns.
@@ -102,29 +106,16 @@ impl Reductions {
             finishing.push(lifted.alias(value.clone().meta().output_name().ok()?));
         }
         let name = |key: &Expr| key.clone().meta().output_name().ok().filter(|_| goes_by_row(key, schema));
-        let (names, (kinds, inputs)): (_, (_, Vec<_>)) =
+        let (names, (kinds, inputs)): (_, (_, _)) =
             (keys.iter().map(name).collect::<Option<_>>()?, found.into_iter().unzip());
-        Some(Self { names, inputs: [keys, &inputs].concat(), kinds, finishing })
+        Some(Self { names, inputs, kinds, finishing })
     }
 
-    fn keys_of(&self, inputs: &DataFrame) -> Result<DataFrame> {
-        Ok(DataFrame::new(inputs.height(), inputs.columns()[..self.names.len()].to_vec())?)
-    }
-
-    /// Whether batches like this one are worth reducing on their own.
-    fn shrink(&self, batch: &DataFrame) -> Result<bool> {
-        let keys = evaluate(batch, &self.inputs[..self.names.len()])?;
-        Ok(!self.kinds.contains(&Reduction::Distinct)
-            && LEAST_SHRINKING * Groups::of(&condensed(&keys)?)?.firsts.len() <= batch.height())
-    }
-
-    /// Each group's keys and reductions, given the values of `inputs`.
-    fn apply(&self, inputs: &DataFrame, groups: &Groups) -> Result<DataFrame> {
-        let keys = self.names.iter().map(|name| (Reduction::First, name.clone()));
-        let work: Vec<_> =
-            keys.chain(self.kinds.iter().copied().zip((0..).map(heading))).zip(inputs.columns()).collect();
-        let columns = in_turn(work.into_iter(), |((kind, name), input)| Ok(kind.of(input, groups)?.with_name(name)))?;
-        Ok(DataFrame::new(groups.firsts.len(), columns)?)
+    /// Each group's keys and reductions, given the former and the values of `inputs`.
+    fn apply(&self, mut keys: DataFrame, inputs: &DataFrame, groups: &Numbering) -> Result<DataFrame> {
+        keys.set_column_names(&self.names)?;
+        let reduce = |(at, input)| Ok(Reduction::of(self.kinds[at], input, groups)?.with_name(heading(at)));
+        Ok(keys.hstack(&in_turn(inputs.columns().iter().enumerate(), reduce)?)?)
     }
 
     /// The aggregates, over rows that each hold the reductions of a part of their group.
@@ -142,6 +133,13 @@ impl Reductions {
         };
         self.finishing.iter().map(|expr| expr.clone().map_expr(merge)).collect()
     }
+}
+
+/// How many of these rows each group has.
+fn counts(groups: &Numbering, rows: impl Iterator<Item = usize>) -> IdxCa {
+    let mut counts = vec![0; groups.firsts.len()];
+    rows.for_each(|row| counts[groups.numbers[row] as usize] += 1);
+    IdxCa::from_vec("".into(), counts)
 }
 
 impl Reduction {
@@ -174,14 +172,9 @@ impl Reduction {
         suits.then(|| (kind, if kind == Self::Rows { lit(NULL) } else { input.clone() }))
     }
 
-    fn of(self, values: &Column, groups: &Groups) -> Result<Column> {
-        let counts = |numbers: &mut dyn Iterator<Item = u32>| {
-            let mut counts = vec![0 as IdxSize; groups.firsts.len()];
-            numbers.for_each(|number| counts[number as usize] += 1);
-            IdxCa::from_vec("".into(), counts)
-        };
-        let rows = || counts(&mut groups.numbers.iter().copied());
-        let missing = || counts(&mut crate::reject::rows_where(&values.is_null(), true).map(|row| groups.numbers[row]));
+    fn of(self, values: &Column, groups: &Numbering) -> Result<Column> {
+        let rows = || counts(groups, 0..groups.numbers.len());
+        let missing = || counts(groups, crate::reject::rows_where(&values.is_null(), true));
         let physical = values.to_physical_repr();
         let folded = match (self, physical.dtype()) {
             (Self::Rows, _) => return Ok(rows().into_column()),
@@ -191,7 +184,7 @@ impl Reduction {
             (Self::Last, _) => return Ok(values.take_slice(&groups.lasts())?),
             (Self::Distinct, _) => {
                 let pairs = first_rows(&refined(&group_numbers(&values.clone().into_frame())?, &groups.numbers));
-                return Ok(counts(&mut pairs.into_iter().map(|row| groups.numbers[row as usize])).into_column());
+                return Ok(counts(groups, pairs.into_iter().map(|row| row as usize)).into_column());
             }
             (_, DataType::Int32) => self.folded(physical.i32()?, groups, i32::wrapping_add),
             (_, DataType::Int64) => self.folded(physical.i64()?, groups, i64::wrapping_add),
@@ -209,20 +202,21 @@ impl Reduction {
     fn folded<T: PolarsNumericType<Native: Ord>>(
         self,
         values: &ChunkedArray<T>,
-        groups: &Groups,
+        groups: &Numbering,
         add: impl Fn(T::Native, T::Native) -> T::Native,
     ) -> Column {
         let mut results = vec![T::Native::default(); groups.firsts.len()];
         let (mut has_any, mut numbers) = (vec![self == Self::Sum; results.len()], groups.numbers.iter());
-        for (value, &number) in values.downcast_iter().flatten().zip(&mut numbers) {
-            let (Some(&value), result) = (value, &mut results[number as usize]) else { continue };
+        for_each(values, |value| {
+            let Some((value, &number)) = value.zip(numbers.next()) else { return };
+            let result = &mut results[number as usize];
             *result = match self {
                 Self::Sum => add(*result, value),
                 _ if !std::mem::replace(&mut has_any[number as usize], true) => value,
                 Self::Least => value.min(*result),
                 _ => value.max(*result),
             };
-        }
+        });
         let results = PrimitiveArray::from_vec(results).with_validity(Some(has_any.into()));
         ChunkedArray::<T>::with_chunk("".into(), results).into_column()
     }

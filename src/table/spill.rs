@@ -4,8 +4,9 @@ use polars::chunked_array::ops::row_encode::_get_rows_encoded_arr;
 use polars::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Batch, Order, ROW, Table, evaluate, gathered, in_turn};
+use super::{Batch, Order, ROW, Table, evaluate, gathered};
 use crate::Result;
+use crate::parallel::in_turn;
 
 /// More would make the pieces that are written too small to be worth a file.
 const MAX_PARTS: usize = 512;

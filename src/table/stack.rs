@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use polars::prelude::*;
 
-use super::{Convention, PLACE, Spelling, Table, Traits, in_turn, is_hidden, texts};
+use super::{Convention, PLACE, Spelling, Table, Traits, is_hidden, texts};
 use crate::names::{Lineup, quoted};
+use crate::parallel::in_turn;
 use crate::value::{MAX_DIGITS, Number, decimal_type, scale_of};
 use crate::{Error, Result};
 

@@ -107,8 +107,8 @@ impl Store {
     }
 }
 
-/// Some rows of a column of text share the buffers of all, which would be written whole.
-fn compacted(values: Column) -> Column {
+/// Some rows of a column of text share the buffers of all, which would be kept or written whole.
+pub(super) fn compacted(values: Column) -> Column {
     fn compact<T: ViewType + ?Sized>(array: &BinaryViewArrayGeneric<T>) -> BinaryViewArrayGeneric<T> {
         if array.total_buffer_len() > array.total_bytes_len() { array.clone().gc() } else { array.clone() }
     }

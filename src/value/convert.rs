@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Amount, MAX_DIGITS, Mark, Number, Numbers, Reading, TimeRules, decimal_type, is_missing};
+use crate::parallel::in_turn;
 use crate::table::Convention;
 use crate::{BadValues, Result, Table};
 
@@ -50,8 +51,8 @@ pub struct Conversion {
     pub missing: usize,
     /// The bad values are only ambiguous, so rejecting their rows would mend nothing.
     pub is_unsettled: bool,
-    /// What `expr` gives, if the survey has kept that.
-    values: Option<Column>,
+    /// By batch, what `expr` gives but for its type, if the survey has kept that.
+    values: Vec<Option<Column>>,
 }
 
 /// What a survey has seen in some rows.
@@ -115,12 +116,28 @@ pub(super) struct Source<'a> {
     pub name: &'a str,
 }
 
-impl Conversion {
-    /// As `expr`, but only for [`Table::with_columns`] on the table that was surveyed.
-    pub fn column(&self) -> Expr {
-        self.values.as_ref().map_or(self.expr.clone(), |values| lit(values.as_materialized_series().clone()))
+impl Table {
+    /// With the columns that were surveyed in it, in their new types.
+    pub(crate) fn with_converted(&self, conversions: Vec<Conversion>) -> Result<Self> {
+        let (mut exprs, mut gathered) = (Vec::new(), Vec::new());
+        for Conversion { expr, values, bad, .. } in conversions {
+            match values.into_iter().collect::<Option<Vec<_>>>().filter(|values| !values.is_empty()) {
+                Some(values) => gathered.push((bad.column, expr.to_field(self.schema())?.dtype, values)),
+                None => exprs.push(expr),
+            }
+        }
+        let batch = |nth: usize| {
+            let typed = |(name, dtype, values): &(String, _, Vec<Column>)| {
+                Ok(values[nth].strict_cast(dtype)?.with_name(name.into()))
+            };
+            self.hold(DataFrame::new(self.batches()[nth].rows, gathered.iter().map(typed).collect::<Result<_>>()?)?)
+        };
+        let gathered = self.with_batches(in_turn(0..self.batches().len(), batch)?)?;
+        self.with_columns(exprs)?.with_new(&gathered)
     }
+}
 
+impl Conversion {
     pub fn to(target: ColumnType, table: &Table, name: &str) -> Result<Self> {
         let is_written = table.dtype(name)?.is_string();
         let (source, mark) = (
@@ -230,13 +247,7 @@ impl Source<'_> {
             problem: problem.to_owned(),
             remedy: remedy.to_owned(),
         };
-        let whole = || {
-            let dtype = expr.to_field(self.table.schema()).ok()?.dtype;
-            let mut parts = seen.values.into_iter().map(|values| values?.strict_cast(&dtype).ok());
-            let first = parts.next()??.with_name(self.name.into());
-            parts.try_fold(first, |mut whole, part| whole.append_owned(part?).is_ok().then_some(whole))
-        };
-        Conversion { values: whole(), expr, bad, missing: seen.missing, is_unsettled: false }
+        Conversion { values: seen.values, expr, bad, missing: seen.missing, is_unsettled: false }
     }
 
     fn simple<P: PolarsPhysicalType, T>(

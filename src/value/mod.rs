@@ -9,6 +9,7 @@ mod number;
 #[cfg(test)]
 mod properties;
 mod span;
+mod text;
 mod time;
 mod to_times;
 
@@ -18,7 +19,8 @@ pub use convert::{ColumnType, Conversion, type_name};
 pub use epoch::{Epoch, Zone};
 pub use number::{MAX_DIGITS, Mark, Number, Numbers, POWERS_OF_TEN, Plain, decimal_type, largest, scale_of};
 pub use span::{Span, from_nanos, nanos_per_tick, to_nanos};
-pub use time::{Time, is_time, iso_date, write_clock, write_date};
+pub use text::text_column;
+pub use time::{Time, is_time, iso_date, iso_time, write_clock, write_date};
 pub use to_times::TimeRules;
 
 /// A full-width or Thai digit or sign as its ASCII twin.

@@ -19,6 +19,28 @@ pub fn iso_date(text: &str) -> Option<i32> {
     Some(iso_day(text)?.to_epoch_days())
 }
 
+/// The microseconds since 1970 of a local time such as `2024-01-31 09:30:00.25`, on the terms of [`iso_date`].
+#[inline]
+pub fn iso_time(text: &str) -> Option<i64> {
+    let (date, clock) = text.split_at_checked(10)?;
+    let (&[b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2], fraction) = clock.as_bytes().split_first_chunk()? else {
+        return None;
+    };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
+    };
+    let micros = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => number(digits)? * 10i64.pow(6 - digits.len() as u32),
+        _ => return None,
+    };
+    let [hour @ ..24, minute @ ..60, second @ ..60] = [number(&[h1, h2])?, number(&[m1, m2])?, number(&[s1, s2])?]
+    else {
+        return None;
+    };
+    Some((((i64::from(iso_date(date)?) * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + micros)
+}
+
 #[inline(always)]
 fn iso_day(text: &str) -> Option<NaiveDate> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
@@ -40,7 +62,7 @@ fn write_digits<const COUNT: usize>(mut number: u32, text: &mut String) {
     digits.into_iter().for_each(|digit| text.push(char::from(b'0' | digit & 15)));
 }
 
-/// Adds `2024-01-31` to the text, several times as quickly as chrono would.
+/// Adds `2024-01-31` to the text, which is quicker than asking chrono to.
 #[inline]
 pub fn write_date(year: i32, month: u32, day: u32, text: &mut String) {
     match year {

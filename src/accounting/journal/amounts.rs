@@ -30,7 +30,7 @@ impl Journal<'_> {
         }
         keys.extend(ledger.currency.iter().map(|name| ledger.currency_of(name)));
         keys.push(column(DEBIT) - column(CREDIT));
-        let (groups, mut counts) = (self.groups(keys)?, vec![0u32; self.amounts.len()]);
+        let (groups, mut counts) = (self.groups(keys)?, vec![0u32; self.ledger.lines.rows()]);
         groups.iter().for_each(|&group| counts[group as usize] += 1);
         let repeated = groups.iter().map(|&group| counts[group as usize]).enumerate().filter(|(_, count)| *count > 1);
         Ok(Finding::of_lines(repeated))
@@ -45,14 +45,14 @@ impl Journal<'_> {
                 .zip(unit.at_scale(scale))
                 .is_some_and(|(amount, unit)| amount % unit == 0)
         };
-        let rows = self.amounts.iter().enumerate().filter(|(_, amount)| is_round(**amount));
+        let rows = self.amounts().enumerate().filter(|(_, amount)| is_round(*amount));
         Finding::of_lines(rows.map(|(row, _)| (row, unit)))
     }
 
     /// Flags digits rather than lines, and only if the amounts as a whole do not conform.
     pub(super) fn benford(&self) -> Result<Finding> {
         let mut counts = [0usize; 9];
-        for amount in self.amounts.iter().map(|amount| amount.unsigned_abs()).filter(|&amount| amount > 0) {
+        for amount in self.amounts().map(i128::unsigned_abs).filter(|&amount| amount > 0) {
             counts[(amount / 10u128.pow(amount.ilog10())) as usize - 1] += 1;
         }
         let all: usize = counts.iter().sum();

@@ -15,13 +15,13 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::ledger::{CREDIT, DEBIT, Ledger, digits};
+use super::ledger::{CREDIT, DEBIT, Ledger};
 use super::periods::{DAY, Periods};
 use super::roles::Role::*;
 use super::workbook::{Language, words};
 use crate::error::ensure;
 use crate::names::{as_strs, quoted};
-use crate::table::{PLACE, column, group_numbers};
+use crate::table::{PLACE, column};
 use crate::value::Number;
 use crate::{Context, Error, Provenance, Result, Step, Table};
 
@@ -136,8 +136,8 @@ pub(super) type Outcome = (&'static str, Result<Finding>);
 pub(super) struct Journal<'a> {
     ledger: &'a Ledger,
     periods: &'a Periods,
-    /// Each line's debit less its credit.
-    amounts: Vec<i128>,
+    /// The debits and the credits.
+    sides: DataFrame,
 }
 
 impl Step for JournalTests {
@@ -181,11 +181,16 @@ impl Step for JournalTests {
 
 impl<'a> Journal<'a> {
     pub fn new(ledger: &'a Ledger, periods: &'a Periods) -> Result<Self> {
-        let frame = ledger.lines.narrowed([DEBIT, CREDIT]).collect_all()?;
-        let amounts = digits(frame.column(DEBIT)?)?
-            .zip(digits(frame.column(CREDIT)?)?)
-            .map(|(debit, credit)| debit.saturating_sub(credit));
-        Ok(Self { ledger, periods, amounts: amounts.collect() })
+        Ok(Self { ledger, periods, sides: ledger.lines.narrowed([DEBIT, CREDIT]).collect_all()? })
+    }
+
+    /// Each line's debit less its credit.
+    fn amounts(&self) -> impl Iterator<Item = i128> {
+        let chunks = |at: usize| {
+            self.sides.columns()[at].try_decimal().into_iter().flat_map(|side| side.physical().downcast_iter())
+        };
+        let [debits, credits] = [0, 1].map(|at| chunks(at).flat_map(|array| array.values().iter()));
+        debits.zip(credits).map(|(debit, credit)| debit.saturating_sub(*credit))
     }
 
     pub fn run(&self, options: &JournalTests) -> Vec<Outcome> {
@@ -223,11 +228,7 @@ impl<'a> Journal<'a> {
 
     /// Numbers the lines' distinct keys.
     fn groups(&self, keys: Vec<Expr>) -> Result<Vec<u32>> {
-        if keys.is_empty() {
-            Ok(vec![0; self.amounts.len()])
-        } else {
-            group_numbers(&self.ledger.lines.evaluate(keys)?)
-        }
+        self.ledger.lines.group_numbers(&keys)
     }
 
     /// At most `most` lines of each test. With a language, the tests are named in it.

@@ -6,7 +6,7 @@ use super::{Finding, Journal};
 use crate::Result;
 use crate::accounting::periods::PERIOD;
 use crate::accounting::roles::Role::{Company, Voucher, VoucherType};
-use crate::table::{column, in_turn, refined};
+use crate::table::{column, is_parted, refined};
 
 /// The voucher of each line.
 #[derive(Default)]
@@ -41,8 +41,8 @@ impl Journal<'_> {
         let mut sums = vec![0i128; groups.iter().max().map_or(0, |&last| last as usize + 1)];
         groups
             .iter()
-            .zip(&self.amounts)
-            .for_each(|(&group, &amount)| sums[group as usize] = sums[group as usize].saturating_add(amount));
+            .zip(self.amounts())
+            .for_each(|(&group, amount)| sums[group as usize] = sums[group as usize].saturating_add(amount));
         sums
     }
 
@@ -55,7 +55,10 @@ impl Journal<'_> {
             None => (self.need(Voucher)?, &[][..]),
         };
         let mut series = self.groups(lines.keys(others)?)?;
-        let mut of = refined(&self.groups(vec![lines.key(number)?])?, &series);
+        let mut of = self.groups(vec![lines.key(number)?])?;
+        if !others.is_empty() {
+            of = refined(&of, &series);
+        }
         let of_role = |role| ledger.sure(role).map(column);
         let year = self.periods.has_year.then(|| column(PERIOD).floor_div(lit(100)));
         let parts = [of_role(Company), year, self.periods.has_month.then(|| column(PERIOD)), of_role(VoucherType)];
@@ -63,13 +66,19 @@ impl Journal<'_> {
             let sums = self.sums(groups);
             (sums.len(), sums.iter().filter(|sum| **sum != 0).count())
         };
-        let (mut all, mut unbalanced) = counts(&of);
-        let parts: Vec<_> = parts.into_iter().flatten().filter(|_| others.is_empty()).collect();
-        for part in in_turn(parts.into_iter(), |part| self.groups(vec![part]))? {
+        let mut parts: Vec<_> = parts.into_iter().flatten().filter(|_| others.is_empty()).collect();
+        if !parts.is_empty() && !is_parted(&of, &self.groups(parts.clone())?) {
+            parts.clear();
+        }
+        for part in parts {
+            let part = self.groups(vec![part])?;
+            if !is_parted(&of, &part) {
+                continue;
+            }
             let finer = refined(&of, &part);
-            let (now_all, now_unbalanced) = if finer == of { continue } else { counts(&finer) };
-            if now_all > all && 2 * now_unbalanced.saturating_sub(unbalanced) <= now_all - all {
-                (series, of, all, unbalanced) = (refined(&series, &part), finer, now_all, now_unbalanced);
+            let ((all, unbalanced), (now_all, now_unbalanced)) = rayon::join(|| counts(&of), || counts(&finer));
+            if 2 * now_unbalanced.saturating_sub(unbalanced) <= now_all - all {
+                (series, of) = (refined(&series, &part), finer);
             }
         }
         let currencies = self.groups(ledger.currency.iter().map(|name| ledger.currency_of(name)).collect())?;

@@ -118,7 +118,9 @@ impl Cells {
             number = Number { digits: number.at_scale(places)?, places: places as u8 };
             self.rounded += 1;
         }
-        Some(number.digits as f64 / POWERS_OF_TEN[usize::from(number.places)] as f64)
+        // From 64 bits, the processor converts without a call.
+        let unit = POWERS_OF_TEN[usize::from(number.places)];
+        Some(number.digits as i64 as f64 / i64::try_from(unit).map_or_else(|_| unit as f64, |unit| unit as f64))
     }
 
     pub fn get(&self, row: usize) -> Cell<'_> {

@@ -15,7 +15,8 @@ use self::sheet::Sheet;
 use super::grid::scan::{Pass, Scanned};
 use super::input::Input;
 use crate::names::{as_strs, fold, listed, quoted};
-use crate::table::{Origin, in_turn};
+use crate::parallel::in_turn;
+use crate::table::Origin;
 use crate::{Error, Result};
 
 /// A cell's row and column, from 0.

@@ -47,6 +47,11 @@ fn is_label(cell: &str) -> bool {
 /// A Chinese ledger puts these in the description of a row that has a date and an account too.
 pub const CARRIED: [&str; 4] = ["本月合计", "本年累计", "本月合計", "本年累計"];
 
+pub fn mentions_carried(text: &str) -> bool {
+    let mut starts = memchr::memmem::find_iter(text.as_bytes(), "本");
+    starts.any(|at| CARRIED.iter().any(|label| text[at..].starts_with(label)))
+}
+
 /// A row with a label that no data has, and else amounts alone.
 #[inline]
 pub fn is_subtotal(cells: &Cells, row: &Row) -> bool {
@@ -180,7 +185,7 @@ fn are_equal((sum, total): (Number, Number)) -> bool {
 fn sum(batches: &[&Batch], name: &str, mark: Mark) -> Result<Option<Number>> {
     let mut sum = Some(Number::default());
     for batch in batches {
-        let frame = batch.load()?;
+        let frame = batch.narrowed([name]).load()?;
         let Ok(values) = frame.column(name) else { continue };
         let mut add = |number: Number| sum = sum.and_then(|sum| sum.checked_add(number));
         if scale_of(values.dtype()).is_some() {

@@ -8,7 +8,7 @@ mod footer;
 pub(super) mod layout;
 mod marks;
 mod options;
-mod piece;
+pub(super) mod piece;
 mod plan;
 pub(super) mod scan;
 
@@ -18,7 +18,7 @@ use rayon::prelude::*;
 pub(super) use footer::UNCOMPUTED;
 pub(super) use marks::Marks;
 pub use options::{Footer, Header};
-pub(super) use piece::Rules;
+pub(super) use piece::{Rules, Seen};
 
 use self::plan::Plan;
 use self::scan::{Again, LINE, Part, Pass, Scanned};
@@ -26,7 +26,8 @@ use super::columns::Columns;
 use super::input::Input;
 use super::{Read, csv, excel, typing};
 use crate::names::{as_strs, quoted};
-use crate::table::{FooterTotal, Places, Spelling, in_order};
+use crate::parallel::in_order;
+use crate::table::{FooterTotal, Places, RESPELLED, Spelling};
 use crate::{Context, Error, Format, Result, Table};
 
 fn scan(file: &Input, pass: Pass) -> Result<Vec<Scanned>> {
@@ -75,6 +76,8 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
     for plan in plans.iter().filter(|plan| plan.spelling.is_some_and(|flags| flags & Spelling::CLASHING != 0)) {
         context.note(format!("{} spells one number in two ways, as codes do, so keys and outputs keep its text; if it holds amounts, add `parse_money`", quoted(plan.name)));
     }
+    let respelled = plans.iter().filter(|plan| plan.is_respelled);
+    table.traits.natives = respelled.map(|plan| (plan.name.to_owned(), RESPELLED.to_owned())).collect();
     let mut table = typing::infer(read, table, context)?;
     (table.traits.partial, table.traits.footers) = (columns.partial.clone(), footers);
     Ok(table)
@@ -82,9 +85,7 @@ pub(super) fn read(read: &Read, files: &[Input], context: &Context) -> Result<Ta
 
 /// Reads again the parts that have typed what is now known to be text.
 fn refresh(grid: &mut Scanned, file: &Input, pass: Pass, is_text: Vec<bool>) -> Result<()> {
-    let is_stale = |part: &&Part| {
-        part.seen.iter().zip(&is_text).any(|(seen, &is_text)| is_text && (seen.has_numbers || seen.has_dates))
-    };
+    let is_stale = |part: &&Part| part.seen.iter().zip(&is_text).any(|(seen, &is_text)| is_text && seen.is_typed());
     let chunks = grid.parts.iter().filter(is_stale).map(|part| part.id.0).collect();
     let again = Again { sheet: grid.origin.sheet.as_deref(), chunks, is_text: is_text.clone() };
     if again.chunks.is_empty() {
@@ -124,9 +125,8 @@ fn assemble(grids: Vec<Scanned>, columns: &Columns, plans: &[Plan], context: &Co
             columns.extend(plan.conform(&frame, position)?);
         }
         columns.sort_by_key(|column| crate::table::is_hidden(column.name()));
-        let lines = frame.column(LINE)?.u32()?.into_no_null_iter();
-        columns.push(places.column(lines.map(|line| first_line + line as usize)));
-        context.store.hold(DataFrame::new(batch.rows, columns)?)
+        let places = places.after(first_line, batch.narrowed([LINE]), context.store);
+        Ok(context.store.hold(DataFrame::new(batch.rows, columns)?)?.beside(&places))
     });
     Table::from_batches(context.store, in_order(batches)?)
 }

@@ -1,18 +1,26 @@
 //! Types the cells of one column in one chunk, and decides a column's type from all of its pieces.
 
 use polars::prelude::*;
-use polars_arrow::array::MutableBinaryViewArray;
 
 use crate::source::Read;
 use crate::table::Spelling;
-use crate::value::{MAX_DIGITS, Mark, Numbers, Plain, decimal_type, is_missing, iso_date};
+use crate::value::{
+    MAX_DIGITS, Mark, Number, Numbers, Plain, decimal_type, is_missing, iso_date, iso_time, text_column,
+};
+
+const NUMBERS: u8 = 1;
+const DATES: u8 = 2;
+const TIMES: u8 = 4;
+const BOOLEANS: u8 = 8;
 
 /// What some cells of a column hold.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Seen {
-    pub has_numbers: bool,
-    pub has_dates: bool,
+    /// A bit for each kind of typed value.
+    kinds: u8,
     pub has_text: bool,
+    /// Some value would print otherwise than it is written.
+    pub is_respelled: bool,
     /// Cells with a word for a missing value.
     pub missing: usize,
     /// One bit for each count of decimal places.
@@ -32,10 +40,21 @@ impl Seen {
         Self { has_text: true, ..Self::default() }
     }
 
+    /// For cells that stay text, though they may all be words for a missing value.
+    pub fn of_texts<'a>(mut cells: impl Iterator<Item = &'a str>) -> Self {
+        let missing =
+            cells.try_fold(0, |count, cell| is_missing(cell).then_some(count + usize::from(!cell.is_empty())));
+        missing.map_or(Self::text(), |missing| Self { missing, ..Self::default() })
+    }
+
+    pub fn is_typed(&self) -> bool {
+        self.kinds != 0
+    }
+
     pub fn merge(self, other: Self) -> Self {
         Self {
-            has_numbers: self.has_numbers || other.has_numbers,
-            has_dates: self.has_dates || other.has_dates,
+            kinds: self.kinds | other.kinds,
+            is_respelled: self.is_respelled || other.is_respelled,
             has_text: self.has_text || other.has_text,
             missing: self.missing + other.missing,
             places: self.places | other.places,
@@ -52,10 +71,13 @@ impl Seen {
         let scale = self.places.checked_ilog2().unwrap_or(0) as usize;
         let most_digits = self.largest.checked_ilog10().unwrap_or(0) as usize + 1 + scale
             - (self.places.trailing_zeros() as usize).min(scale);
-        match (self.has_text, self.has_numbers, self.has_dates) {
-            (false, false, true) => DataType::Date,
-            (false, true, false) if scale == 0 => DataType::Int64,
-            (false, true, false)
+        match self.kinds {
+            _ if self.has_text => DataType::String,
+            DATES => DataType::Date,
+            kinds if kinds & !DATES == TIMES => DataType::Datetime(TimeUnit::Microseconds, None),
+            BOOLEANS => DataType::Boolean,
+            NUMBERS if scale == 0 => DataType::Int64,
+            NUMBERS
                 if self.marks != [true; 2]
                     && most_digits <= MAX_DIGITS
                     && !(self.points_may_group && self.is_unsure()) =>
@@ -72,7 +94,7 @@ impl Seen {
     }
 
     pub fn is_blank(&self) -> bool {
-        !self.has_numbers && !self.has_dates && !self.has_text && self.missing == 0
+        !self.is_typed() && !self.has_text && self.missing == 0
     }
 
     pub fn has_mixed_places(&self) -> bool {
@@ -92,11 +114,17 @@ pub struct Rules {
     pub may_use_commas: bool,
     /// Years are as they are written.
     is_gregorian: bool,
+    /// `1.5e-05` cannot be a code.
+    has_exponents: bool,
 }
 
 impl Rules {
     pub fn of(read: &Read, decimal: Option<Mark>, may_use_commas: bool) -> Self {
-        Self { decimal, may_use_commas, is_gregorian: !read.date_style().is_foreign() }
+        Self { decimal, may_use_commas, is_gregorian: !read.date_style().is_foreign(), has_exponents: false }
+    }
+
+    pub fn of_json(read: &Read) -> Self {
+        Self { has_exponents: true, ..Self::of(read, Some(Mark::Point), false) }
     }
 }
 
@@ -107,30 +135,32 @@ pub fn read<'a>(
     rules: Rules,
 ) -> (Vec<Column>, Seen) {
     numbers(name, cells.clone(), rules)
-        .or_else(|| dates(name, cells.clone()).filter(|_| rules.is_gregorian))
-        .unwrap_or_else(|| {
-            let missing = cells
-                .clone()
-                .try_fold(0, |count, cell| is_missing(cell).then_some(count + usize::from(!cell.is_empty())));
-            (
-                vec![text(name, cells)],
-                Seen { has_text: missing.is_none(), missing: missing.unwrap_or(0), ..Seen::default() },
-            )
-        })
+        .or_else(|| words(name, cells.clone(), rules).map(|(values, seen)| (vec![values], seen)))
+        .unwrap_or_else(|| (vec![text(name, cells.clone())], Seen::of_texts(cells)))
 }
 
-pub fn text<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>) -> Column {
-    let mut texts = MutableBinaryViewArray::<str>::with_capacity(cells.len());
-    cells.for_each(|cell| if cell.is_empty() { texts.push_null() } else { texts.push_value(cell) });
-    StringChunked::with_chunk(name.into(), texts.freeze()).into_column()
+pub fn text<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str> + Clone) -> Column {
+    text_column(name, cells.map(|cell| Some(cell).filter(|cell| !cell.is_empty())))
 }
 
-fn numbers<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>, rules: Rules) -> Option<(Vec<Column>, Seen)> {
+/// A fraction such as `1.5e-05`.
+#[cold]
+fn with_exponent(cell: &str) -> Option<Plain> {
+    let number = Number::parse(cell).filter(|number| number.places > 0 && cell.contains(['e', 'E']))?;
+    Some(Plain { number, mark: Some(Mark::Point), could_be_grouped: false })
+}
+
+pub fn numbers<'a>(
+    name: &str,
+    cells: impl ExactSizeIterator<Item = &'a str>,
+    rules: Rules,
+) -> Option<(Vec<Column>, Seen)> {
     let mut numbers = Numbers::with_capacity(cells.len());
     let mut seen =
         Seen { is_mark_sure: rules.decimal.is_some(), points_may_group: rules.may_use_commas, ..Seen::default() };
     for cell in cells {
-        let Some(Plain { number, mark, could_be_grouped }) = Plain::parse(cell) else {
+        let plain = Plain::parse(cell).or_else(|| rules.has_exponents.then(|| with_exponent(cell))?);
+        let Some(Plain { number, mark, could_be_grouped }) = plain else {
             is_missing(cell).then_some(())?;
             seen.missing += usize::from(!cell.is_empty());
             numbers.push(None);
@@ -146,7 +176,7 @@ fn numbers<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>, rules:
         }
         numbers.push(Some(number));
     }
-    seen.has_numbers = true;
+    seen.kinds = NUMBERS;
     let columns = match seen.places {
         0 => return None,
         1 => vec![numbers.into_integers(name)],
@@ -158,17 +188,49 @@ fn numbers<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>, rules:
     Some((columns, seen))
 }
 
-fn dates<'a>(name: &str, cells: impl ExactSizeIterator<Item = &'a str>) -> Option<(Vec<Column>, Seen)> {
-    let mut days = PrimitiveChunkedBuilder::<Int32Type>::new(name.into(), cells.len());
-    let mut seen = Seen::default();
+/// Dates, local times or booleans, in the spellings that need no look at the rest of their column.
+pub fn words<'a>(
+    name: &str,
+    cells: impl ExactSizeIterator<Item = &'a str> + Clone,
+    rules: Rules,
+) -> Option<(Column, Seen)> {
+    let boolean =
+        |cell: &str| ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|at| at == 1);
+    let first = cells.clone().find(|cell| !is_missing(cell))?;
+    let (values, seen) = if boolean(first).is_some() {
+        let is_respelled = cells.clone().any(|cell| cell.starts_with(['T', 'F']));
+        let (values, seen): (BooleanChunked, _) = parsed(cells, boolean)?;
+        (values.into_column(), Seen { kinds: BOOLEANS, is_respelled, ..seen })
+    } else if !rules.is_gregorian {
+        return None;
+    } else if let Some((days, seen)) = iso_date(first).and_then(|_| parsed::<_, Int32Chunked>(cells.clone(), iso_date))
+    {
+        (days.into_date().into_column(), Seen { kinds: DATES, ..seen })
+    } else {
+        let time = |cell: &str| iso_time(cell).or_else(|| Some(i64::from(iso_date(cell)?) * 86_400_000_000));
+        let (micros, seen): (Int64Chunked, _) = time(first).and_then(|_| parsed(cells, time))?;
+        (
+            micros.into_datetime(TimeUnit::Microseconds, None).into_column(),
+            Seen { kinds: TIMES, is_respelled: true, ..seen },
+        )
+    };
+    Some((values.with_name(name.into()), seen))
+}
+
+/// `None` unless each cell parses or is missing.
+#[inline(always)]
+fn parsed<'a, T, C: FromIterator<Option<T>>>(
+    cells: impl ExactSizeIterator<Item = &'a str>,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Option<(C, Seen)> {
+    let (mut values, mut seen) = (Vec::with_capacity(cells.len()), Seen::default());
     for cell in cells {
-        let day = iso_date(cell);
-        if day.is_none() {
+        let value = parse(cell);
+        if value.is_none() {
             is_missing(cell).then_some(())?;
             seen.missing += usize::from(!cell.is_empty());
         }
-        seen.has_dates |= day.is_some();
-        days.append_option(day);
+        values.push(value);
     }
-    seen.has_dates.then(|| (vec![days.finish().into_date().into_column()], seen))
+    Some((values.into_iter().collect(), seen))
 }

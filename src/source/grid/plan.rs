@@ -9,14 +9,16 @@ use super::Marks;
 use super::piece::Seen;
 use super::scan::Scanned;
 use crate::Result;
+use crate::parallel::in_order;
 use crate::source::Read;
 use crate::source::columns::Columns;
-use crate::table::{Convention, Spelling, in_order, widen};
+use crate::table::{Convention, Spelling, widen};
 
 pub struct Plan<'a> {
     pub name: &'a str,
     pub dtype: DataType,
     pub missing: usize,
+    pub is_respelled: bool,
     /// The flags of its spelling column, if it needs one.
     pub spelling: Option<u8>,
     pub convention: Convention,
@@ -60,7 +62,16 @@ impl<'a> Plan<'a> {
             !grid.headings[*at].is_empty() || grid.origin.sheet.is_none() && grid.headings.iter().all(String::is_empty)
         };
         let is_margin = seen.is_blank() && !members.iter().any(is_headed);
-        Ok(Self { name, dtype, missing: seen.missing, spelling, convention: read.convention(found), is_margin })
+        let is_respelled = seen.is_respelled && !dtype.is_string();
+        Ok(Self {
+            name,
+            dtype,
+            is_respelled,
+            missing: seen.missing,
+            spelling,
+            convention: read.convention(found),
+            is_margin,
+        })
     }
 
     /// The column at `position` of a part, in this type and with its spelling.
@@ -84,7 +95,7 @@ impl<'a> Plan<'a> {
 fn clashes(grid: &Scanned, at: usize, dtype: &DataType) -> Result<bool> {
     let (mut places_by_number, name) = (HashMap::with_hasher(foldhash::fast::RandomState::default()), at.to_string());
     for part in &grid.parts {
-        let frame = part.batch.load()?;
+        let frame = part.batch.narrowed([name.as_str(), &Spelling::column(&name)]).load()?;
         let Ok(spellings) = frame.column(&Spelling::column(&name)) else { continue };
         let numbers = widen(frame.column(&name)?, dtype)?;
         let spelled = numbers.decimal()?.physical().iter().zip(spellings.u8()?.into_no_null_iter());

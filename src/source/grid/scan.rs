@@ -127,12 +127,7 @@ impl<'a> Scan<'a> {
             None => Vec::from_iter(footer::endings(cells, rows, self.layout.headings.len()).into_iter().map(Some)),
         };
         let (body, tail) = rows.split_at(rows.len() - endings.len());
-        let mentions = |label: &&str| {
-            [cells.text, &cells.others]
-                .iter()
-                .any(|text| memchr::memmem::find(text.as_bytes(), label.as_bytes()).is_some())
-        };
-        let has_carried_totals = !(cells.text.is_ascii() && cells.others.is_ascii()) && CARRIED.iter().any(mentions);
+        let has_carried_totals = [cells.text, &cells.others].into_iter().any(footer::mentions_carried);
         let is_subtotal = |row: &Row| {
             self.pass.read.footer != Some(Footer(0))
                 && (footer::is_subtotal(cells, row)

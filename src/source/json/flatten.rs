@@ -1,42 +1,21 @@
-//! JSON records to columns of text. Nested fields get dotted names, and lists stay JSON.
+//! JSON records to columns. Nested fields get dotted names, and lists stay JSON.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use indexmap::IndexMap;
 use polars::prelude::*;
-use polars_arrow::array::MutableBinaryViewArray;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::columns::{Kinds, Typing};
 use crate::names::quoted;
-use crate::source::Read;
 use crate::source::chunks::Fault;
 use crate::source::grid::layout::MAX_COLUMNS;
 
 const MAX_DEPTH: usize = 64;
 
 pub const REMEDY: &str = "correct the record, or check that the file is whole";
-
-/// What a column has held.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Kinds {
-    pub has_numbers: bool,
-    pub has_fractions: bool,
-    pub has_others: bool,
-}
-
-impl Kinds {
-    pub fn merge(&mut self, other: Self) {
-        self.has_numbers |= other.has_numbers;
-        self.has_fractions |= other.has_fractions;
-        self.has_others |= other.has_others;
-    }
-
-    pub fn is_null(self) -> bool {
-        !self.has_numbers && !self.has_others
-    }
-}
 
 pub fn fault(line: usize, problem: impl Into<String>) -> Fault {
     Fault { line, problem: problem.into(), remedy: REMEDY }
@@ -48,41 +27,44 @@ pub fn check_width(columns: usize) -> Result<(), String> {
 }
 
 #[derive(Default)]
-struct Values {
-    texts: MutableBinaryViewArray<str>,
+struct Values<'a> {
+    texts: Vec<Option<Cow<'a, str>>>,
     kinds: Kinds,
     /// The number of the last record that had the field.
     last_record: usize,
 }
 
 pub struct Flattener<'a> {
-    read: &'a Read,
-    columns: IndexMap<String, Values, foldhash::fast::RandomState>,
+    typing: &'a Typing<'a>,
+    columns: IndexMap<String, Values<'a>, foldhash::fast::RandomState>,
     rows: usize,
     records: usize,
     /// The cells of the last record, by column, and how many columns there were before it.
     cells: Vec<(usize, &'a str)>,
     known: usize,
     path: String,
+    /// Whether the last record has a backslash.
+    has_escapes: bool,
 }
 
 impl<'a> Flattener<'a> {
-    pub fn new(read: &'a Read) -> Self {
+    pub fn new(typing: &'a Typing<'a>) -> Self {
         Self {
-            read,
+            typing,
             columns: IndexMap::default(),
             rows: 0,
             records: 0,
             cells: Vec::new(),
             known: 0,
             path: String::new(),
+            has_escapes: true,
         }
     }
 
     /// Reads the record that the text starts with, and returns its length. It counts once it is kept.
     pub fn record(&mut self, text: &'a str) -> Result<usize, Fault> {
         self.forget();
-        self.records += 1;
+        (self.records, self.has_escapes) = (self.records + 1, true);
         let broken = |cause: serde_json::Error| {
             let message = cause.to_string();
             let problem = message.rsplit_once(" at line ").map_or(&message[..], |(problem, _)| problem);
@@ -91,6 +73,7 @@ impl<'a> Flattener<'a> {
         };
         if text.starts_with('{') {
             let end = self.object(text, 0).map_err(broken)?;
+            self.has_escapes = memchr::memchr(b'\\', &text.as_bytes()[..end]).is_some();
             return Ok(text[end..].find('}').map_or(text.len(), |gap| end + gap + 1));
         }
         let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(broken)?.get();
@@ -121,23 +104,25 @@ impl<'a> Flattener<'a> {
             let text = match json.as_bytes()[0] {
                 b'n' => continue,
                 // Half of a surrogate pair stays escaped.
-                b'"' if memchr::memchr(b'\\', json.as_bytes()).is_some() => {
+                b'"' if self.has_escapes && memchr::memchr(b'\\', json.as_bytes()).is_some() => {
                     serde_json::from_str(json).map_or(json[1..json.len() - 1].into(), Cow::Owned)
                 }
                 b'"' => Cow::Borrowed(&json[1..json.len() - 1]),
                 b'[' => compact(json).into(),
                 _ => json.into(),
             };
-            if self.read.nulls.iter().any(|null| *null == text) {
+            if self.typing.read.nulls.iter().any(|null| *null == text) {
                 continue;
             }
             let is_number = matches!(json.as_bytes()[0], b'-' | b'0'..=b'9');
-            let has_fractions = is_number && json.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
-            kinds.merge(Kinds { has_numbers: is_number, has_fractions, has_others: !is_number && !text.is_empty() });
+            kinds.has_fractions =
+                kinds.has_fractions || is_number && json.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
+            kinds.has_numbers |= is_number;
+            kinds.has_others |= !is_number && !text.is_empty();
             if texts.len() < self.rows {
-                texts.extend_null(self.rows - texts.len());
+                texts.resize(self.rows, None);
             }
-            texts.push_value(text);
+            texts.push(Some(text));
         }
         self.rows += 1;
         line
@@ -146,8 +131,8 @@ impl<'a> Flattener<'a> {
     pub fn finish(mut self) -> (Vec<Column>, Vec<Kinds>) {
         self.forget();
         let column = |(name, Values { mut texts, kinds, .. }): (String, Values)| {
-            texts.extend_null(self.rows - texts.len());
-            (StringChunked::with_chunk(name.into(), texts.freeze()).into_column(), kinds)
+            texts.resize(self.rows, None);
+            self.typing.column(&name, texts.iter().map(Option::as_deref), kinds)
         };
         self.columns.into_iter().map(column).unzip()
     }
@@ -162,16 +147,25 @@ impl<'a> Flattener<'a> {
     }
 
     fn field(&mut self, name: &str, json: &'a str, depth: usize) -> serde_json::Result<()> {
+        // Records mostly have the same fields in the same order.
+        let next = self.cells.last().map_or(0, |(at, _)| at + 1);
+        if let Some((path, values)) = self.columns.get_index_mut(next)
+            && values.last_record != self.records
+            && !json.starts_with('{')
+            && path.len() == self.path.len() + name.len()
+            && path.bytes().eq(self.path.bytes().chain(name.bytes()))
+        {
+            values.last_record = self.records;
+            self.cells.push((next, json));
+            return Ok(());
+        }
         let parent = self.path.len();
         self.path.push_str(if name.starts_with('\0') { name.trim_start_matches('\0') } else { name });
         if json.starts_with('{') {
             self.path.push('.');
             self.object(json, depth + 1)?;
         } else {
-            // Records mostly have the same fields in the same order.
-            let next = self.cells.last().map_or(0, |(at, _)| at + 1);
-            let expected = self.columns.get_index(next).filter(|(name, _)| **name == self.path).map(|_| next);
-            let at = expected.or_else(|| self.columns.get_index_of(&self.path));
+            let at = self.columns.get_index_of(&self.path);
             let at = at.unwrap_or_else(|| self.columns.insert_full(self.path.clone(), Values::default()).0);
             check_width(self.columns.len()).map_err(Error::custom)?;
             if std::mem::replace(&mut self.columns[at].last_record, self.records) == self.records {

@@ -1,8 +1,10 @@
 //! JSON arrays and JSON Lines, parsed in parallel chunks. Numbers keep every digit.
 
+mod columns;
 mod flatten;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -11,19 +13,16 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde_json::value::RawValue;
 
-use self::flatten::{Flattener, Kinds};
+use self::columns::{Kinds, LINE, Typing};
+use self::flatten::Flattener;
 use super::Read;
 use super::chunks::{Chunks, Fault, MAX_ROW_BYTES};
 use super::grid::cells::count_lines;
 use super::input::Input;
 use crate::names::{listed, quoted};
 use crate::reject::Reject;
-use crate::table::{Batch, Convention, Origin, Places};
-use crate::value::Conversion;
-use crate::{ColumnType, Context, Error, Format, Mark, Result, Table};
-
-/// The column of each record's line within its chunk.
-const LINE: &str = "\0line";
+use crate::table::{Batch, Origin, Places};
+use crate::{Context, Error, Format, Result, Table};
 
 /// How a file holds its records.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +34,7 @@ enum Shape {
     Values,
 }
 
-/// A chunk's records, as text.
+/// A chunk's records.
 struct Chunk {
     batch: Batch,
     kinds: Vec<Kinds>,
@@ -47,9 +46,15 @@ struct Chunk {
     is_blank: bool,
 }
 
-pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table> {
-    let (shape, mut line, chunks) = Chunks::of(file, read, |mut chunks| {
-        let (shape, line) = open(&mut chunks, read, file, context)?;
+/// The file's shape, the line of its first record, and those of its chunks that are wanted, by their numbers.
+fn scan(
+    file: &Input,
+    typing: &Typing,
+    is_wanted: impl Fn(usize) -> bool + Sync,
+    context: &Context,
+) -> Result<(Shape, usize, BTreeMap<usize, Chunk>)> {
+    Chunks::of(file, typing.read, |mut chunks| {
+        let (shape, line) = open(&mut chunks, typing.read, file, context)?;
         let decoding = chunks.decoding;
         let last_end = |bytes: &[u8]| match shape {
             Shape::Lines => memchr::memrchr(b'\n', bytes).map(|at| at + 1),
@@ -57,18 +62,23 @@ pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table
         };
         let parse = |bytes: Result<Vec<u8>, Fault>| {
             let text = bytes.as_deref().map_err(Fault::clone).and_then(|bytes| decoding.text_of(bytes));
-            let chunk = parse(&standard(text.as_ref().map_or("", |text| text)), shape, read, context)?;
+            let chunk = parse(&standard(text.as_ref().map_or("", |text| text)), shape, typing, context)?;
             Ok(Chunk { fault: text.err().or(chunk.fault), ..chunk })
         };
-        let texts = std::iter::from_fn(|| chunks.next(last_end).transpose()).enumerate().par_bridge();
-        let mut parsed: Vec<_> = texts.map(|(at, bytes)| (at, bytes.and_then(parse))).collect();
-        parsed.sort_by_key(|(at, _)| *at);
-        Ok((shape, line, parsed.into_iter().map(|(_, chunk)| chunk).collect::<Result<Vec<_>>>()?))
-    })?;
+        let texts = std::iter::from_fn(|| chunks.next(last_end).transpose()).enumerate();
+        let wanted = texts.filter(|(at, bytes)| bytes.is_err() || is_wanted(*at)).par_bridge();
+        let parsed: BTreeMap<_, _> = wanted.map(|(at, bytes)| (at, bytes.and_then(parse))).collect();
+        Ok((shape, line, parsed.into_iter().map(|(at, chunk)| Ok((at, chunk?))).collect::<Result<_>>()?))
+    })
+}
 
+/// `is_alone` says that its source has no other file.
+pub(super) fn read(read: &Read, file: &Input, is_alone: bool, context: &Context) -> Result<Table> {
+    let mut typing = Typing { read, is_alone, texts: Vec::new() };
+    let (shape, mut line, chunks) = scan(file, &typing, |_| true, context)?;
     let origin = Origin::new(&file.name, "line");
     let (mut columns, mut parts, mut is_closed) = (IndexMap::<PlSmallStr, Kinds>::new(), Vec::new(), false);
-    for chunk in chunks {
+    for chunk in chunks.into_values() {
         for (Fault { line: at, problem, remedy }, text) in chunk.misfits {
             let (place, remedy) = (origin.place(line + at), remedy.to_owned());
             context.set_aside(Reject { place, column: None, value: text.clone(), problem, remedy, record: text })?;
@@ -92,7 +102,24 @@ pub(super) fn read(read: &Read, file: &Input, context: &Context) -> Result<Table
     let parents: std::collections::HashSet<_> =
         columns.keys().flat_map(|name| name.match_indices('.').map(|(at, _)| name[..at].to_owned())).collect();
     columns.retain(|name, kinds| !kinds.is_null() || !parents.contains(name.as_str()));
-    typed(assemble(parts, &columns, Places::new(context.store, origin), context)?, &columns, read)
+
+    // The chunks that have typed what is now known to be text are read again.
+    typing.texts =
+        columns.iter().filter(|(_, kinds)| kinds.dtype().is_string()).map(|(name, _)| name.clone()).collect();
+    let is_stale =
+        |batch: &Batch| typing.texts.iter().filter_map(|name| batch.schema.get(name)).any(|dtype| !dtype.is_string());
+    if parts.iter().any(|(batch, _)| is_stale(batch)) {
+        let is_wanted = |at: usize| parts.get(at).is_some_and(|(batch, _)| is_stale(batch));
+        for (at, chunk) in scan(file, &typing, is_wanted, &context.quiet())?.2 {
+            parts[at].0 = chunk.batch;
+        }
+    }
+    columns::finish(
+        columns::assemble(parts, &columns, Places::new(context.store, origin), context)?,
+        &columns,
+        read,
+        context,
+    )
 }
 
 /// Leaves the chunks at the first record, and also returns its line.
@@ -217,8 +244,8 @@ fn after_the_end(line: usize) -> Fault {
     }
 }
 
-fn parse(text: &str, shape: Shape, read: &Read, context: &Context) -> Result<Chunk> {
-    let (mut flat, mut lines, mut misfits) = (Flattener::new(read), Vec::new(), Vec::new());
+fn parse(text: &str, shape: Shape, typing: &Typing, context: &Context) -> Result<Chunk> {
+    let (mut flat, mut lines, mut misfits) = (Flattener::new(typing), Vec::new(), Vec::new());
     let (mut fault, mut closes_array) = (None, false);
     if shape == Shape::Lines {
         for (record, line) in text.split('\n').map(str::trim).zip(0..).filter(|(record, _)| !record.is_empty()) {
@@ -258,54 +285,4 @@ fn parse(text: &str, shape: Shape, read: &Read, context: &Context) -> Result<Chu
     let batch = context.store.hold(DataFrame::new(lines.len(), columns)?)?;
     let (lines, is_blank) = (count_lines(text.as_bytes()), text.trim().is_empty());
     Ok(Chunk { batch, kinds, lines, misfits, fault, closes_array, is_blank })
-}
-
-fn assemble(
-    parts: Vec<(Batch, usize)>,
-    names: &IndexMap<PlSmallStr, Kinds>,
-    places: Places,
-    context: &Context,
-) -> Result<Table> {
-    let conform = |(batch, first_line): (Batch, usize)| {
-        let frame = batch.load()?;
-        let blank = |name: &PlSmallStr| Column::full_null(name.clone(), batch.rows, &DataType::String);
-        let mut columns: Vec<_> =
-            names.keys().map(|name| frame.column(name).cloned().unwrap_or_else(|_| blank(name))).collect();
-        columns
-            .push(places.column(frame.column(LINE)?.u32()?.into_no_null_iter().map(|line| first_line + line as usize)));
-        context.store.hold(DataFrame::new(batch.rows, columns)?)
-    };
-    if parts.is_empty() {
-        return Table::from_frame(context.store, places.column(0..0).into_frame());
-    }
-    Table::from_batches(context.store, crate::table::in_order(parts.into_par_iter().map(conform))?)
-}
-
-/// Types the columns of nothing but numbers, which JSON writes with a point.
-fn typed(mut table: Table, columns: &IndexMap<PlSmallStr, Kinds>, read: &Read) -> Result<Table> {
-    let mut converted = Vec::new();
-    for (name, kinds) in columns {
-        let convention = match kinds.has_fractions {
-            true => Convention { decimal: Some(Mark::Point), ..read.convention(Convention::default()) },
-            false => read.convention(Convention::default()),
-        };
-        table.traits.conventions.insert(name.to_string(), convention);
-        if kinds.has_numbers && !kinds.has_others && !read.states_type(name) {
-            let targets = [ColumnType::Integer, ColumnType::Decimal, ColumnType::Float];
-            for target in targets.into_iter().skip(usize::from(kinds.has_fractions)) {
-                let conversion = Conversion::to(target, &table, name)?;
-                let survives = |frame: &DataFrame, _| {
-                    let is_kept = |text: &str| text.ends_with("1e999") || super::typing::survives_as_float(text);
-                    Ok(frame.column(name)?.str()?.iter().flatten().all(is_kept))
-                };
-                if conversion.bad.rows.is_empty()
-                    && (target != ColumnType::Float || !table.survey_of(name, survives)?.contains(&false))
-                {
-                    converted.push(conversion.column());
-                    break;
-                }
-            }
-        }
-    }
-    table.with_columns(converted)
 }

@@ -18,6 +18,7 @@ use crate::database::Kind;
 use crate::error::ensure;
 use crate::http::{self, Fault, Service};
 use crate::names::{counted, listed, quoted};
+use crate::parallel::at_once;
 use crate::source::files::Listed;
 use crate::source::input::Input;
 use crate::source::{Footer, Header, Read, grid};
@@ -132,7 +133,7 @@ impl Tardis {
             since.keep_new(&mut days, |day| day.parts.join("/"), context);
         }
         let fetched = AtomicUsize::new(0);
-        let paths = http::at_once(&days, DAYS_AT_ONCE, |day| {
+        let paths = at_once(&days, DAYS_AT_ONCE, |day| {
             let cached = Cached::lock(
                 &Path::new("tardis").join(private_name(&base.as_str())).join(day.parts.iter().collect::<PathBuf>()),
             )?;

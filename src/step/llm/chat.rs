@@ -12,6 +12,7 @@ use super::answers::Answers;
 use super::task::{Finding, Record, Task};
 use crate::http::{self, Fault, Reply, Service};
 use crate::names::printable;
+use crate::parallel::at_once;
 use crate::{Error, Result};
 
 /// A slow model sends nothing until it has finished.
@@ -72,7 +73,7 @@ impl<'a> Chat<'a> {
         // The first goes alone, so that a bad key or a refused option costs one request.
         let (first, rest) = batches.split_at(batches.len().min(1));
         for batches in [first, rest] {
-            http::at_once(batches, self.llm.concurrency.into(), |batch| self.ask(batch, &answers))?;
+            at_once(batches, self.llm.concurrency.into(), |batch| self.ask(batch, &answers))?;
         }
         Ok(self.tokens.into_inner().unwrap_or_else(PoisonError::into_inner).used)
     }

@@ -19,6 +19,7 @@ use crate::database::{Cell, Kind};
 use crate::error::ensure;
 use crate::http::{self, Fault, Reply, Service};
 use crate::names::{counted, printable, quoted};
+use crate::parallel::at_once;
 use crate::source::Read;
 use crate::source::rows::{Heading, Rows};
 use crate::table::Origin;
@@ -217,7 +218,7 @@ impl Candles {
             read.increments().and_then(|incremental| incremental.look_back.as_ref()?.parse::<Span>().ok()?.nanos());
         let (now, may_fail) = (Utc::now(), self.allow.contains(&Allowance::Failure));
         let (from, end) = (self.from.at(now).timestamp(), self.to.map_or(now, |to| to.at(now).min(now)).timestamp());
-        let all = http::at_once(&exchanges, exchanges.len(), |exchange| {
+        let all = at_once(&exchanges, exchanges.len(), |exchange| {
             let api = exchange.api();
             let service = Service::new(api.name, api.gap, &None)?;
             let base = http::address(self.base_urls.get(exchange).map_or(api.address, String::as_str))?;

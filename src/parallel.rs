@@ -1,5 +1,6 @@
 //! Parallel work whose results and first error are the same at any number of threads.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
@@ -41,4 +42,26 @@ pub fn overlapped<T: Send>(
         wave = written.and(next)?;
     }
     Ok(())
+}
+
+/// For work that mostly waits: `most` items at a time, on threads of their own. Starts no more once one has failed.
+pub fn at_once<'a, T: Sync, U: Send, E: Send>(
+    items: &'a [T],
+    most: usize,
+    work: impl Fn(&'a T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        while let (at, Some(item)) = {
+            let at = next.fetch_add(1, Relaxed);
+            (at, items.get(at))
+        } {
+            let result = work(item).inspect_err(|_| next.store(items.len(), Relaxed));
+            done.lock().unwrap_or_else(PoisonError::into_inner).push((at, result));
+        }
+    };
+    std::thread::scope(|scope| (0..most.min(items.len())).for_each(|_| _ = scope.spawn(worker)));
+    let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+    done.sort_by_key(|(at, _)| *at);
+    done.into_iter().map(|(_, result)| result).collect()
 }
