@@ -88,9 +88,9 @@ impl Parquet {
         let table = table.narrowed(self.schema.iter_names().map(PlSmallStr::as_str));
         let row_bytes = (table.bytes() / table.rows().max(1)).max(1).next_power_of_two();
         let group_rows = (GROUP_BYTES / row_bytes).clamp(1, GROUP_ROWS);
-        let groups_at_once = (table.work_bytes() / row_bytes / group_rows).clamp(1, 2 * rayon::current_num_threads());
+        let groups_at_once = (table.work_bytes() / row_bytes / group_rows).clamp(1, rayon::current_num_threads());
         let (mut frames, mut rest) = (table.frames(), table.without_rows()?.collect_all()?);
-        let encode = || {
+        let mut load = || {
             let mut groups = Vec::new();
             while groups.len() < groups_at_once {
                 while rest.height() < group_rows
@@ -103,8 +103,14 @@ impl Parquet {
                 groups.push(group);
             }
             groups.retain(|group| group.height() > 0);
-            in_order(groups.par_iter().map(|group| Ok((group.height(), self.encode(group, &types)?))))
-                .map_err(|error| stage.failed(error.message()))
+            Ok::<_, Error>(groups)
+        };
+        let mut groups = load()?;
+        let encode = || {
+            let encode = |group: &DataFrame| Ok((group.height(), self.encode(group, &types)?));
+            let (next, encoded) = rayon::join(&mut load, || in_order(groups.par_iter().map(encode)));
+            groups = next?;
+            encoded.map_err(|error| stage.failed(error.message()))
         };
         overlapped(encode, |(rows, pages)| writer.write_row_group(rows as u64, &pages).map_err(failed))?;
         writer.finish().map_err(failed)?;

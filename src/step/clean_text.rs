@@ -6,8 +6,9 @@ use polars::prelude::*;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick, is_nfkc_quick};
+use unicode_normalization::UnicodeNormalization;
 
+use super::composing::composed;
 use super::{Reach, Step, ensure, ensure_some};
 use crate::matching::Normalize;
 use crate::names::{counted, quoted};
@@ -167,11 +168,9 @@ impl CleanText {
         let mut text: Cow<str> = match self.form.unwrap_or(Form::Nfc) {
             _ if text.is_ascii() => text.into(),
             Form::None => text.into(),
-            Form::Nfc if is_nfc_quick(text.chars()) == IsNormalized::Yes => text.into(),
-            Form::Nfkc if is_nfkc_quick(text.chars()) == IsNormalized::Yes => text.into(),
-            Form::Nfc => text.nfc().collect(),
+            Form::Nfc => composed(text, false),
             Form::Nfd => text.nfd().collect(),
-            Form::Nfkc => text.nfkc().collect(),
+            Form::Nfkc => composed(text, true),
             Form::Nfkd => text.nfkd().collect(),
         };
         for (pattern, replacement) in replacements {

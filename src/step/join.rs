@@ -5,7 +5,7 @@ use super::pairing::free_names;
 use super::partners::Pairing;
 use super::{How, Key, Reach, Step, ensure_some};
 use crate::names::{counted, mentions, quoted};
-use crate::table::ROW;
+use crate::table::{ROW, column};
 use crate::{Context, Error, Result, Table};
 
 /// Adds the columns of another table's row with the same key. Null keys never match.
@@ -64,7 +64,11 @@ impl Join {
 
         // Only the right one's rows are ever held, in as many parts as that takes, so the left may be of any size.
         let (rows_in, count) = (left.rows(), right.parts_needed());
-        let lefts = if count > 1 { left.with_row_numbers(ROW)? } else { left }.parted_by(&pairing.our_keys, count)?;
+        let keyed = match count {
+            1 => left.clone(),
+            _ => left.with_row_numbers(ROW)?.narrowed_for(pairing.our_keys.iter().chain([&column(ROW)])),
+        };
+        let lefts = keyed.parted_by(&pairing.our_keys, count)?;
         let rights = right.with_row_numbers(ROW)?.parted_by(&pairing.their_keys, count)?;
         let parts = lefts.into_iter().zip(rights).map(|(left, right)| pairing.of(&left, right, context));
         let parts = parts.collect::<Result<Vec<_>>>()?;
@@ -73,7 +77,11 @@ impl Join {
         }
         let alone: usize = parts.iter().map(|part| part.alone).sum();
         let (joined, rest): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.joined, part.rest)).unzip();
-        let mut joined = Table::reunite(joined)?;
+        let added = || pairing.columns.iter().map(|(_, new)| new.as_str()).chain([ROW]);
+        let mut joined = match count {
+            1 => Table::chained(joined)?,
+            _ => left.with_parts(joined.into_iter().map(|part| part.narrowed(added())).collect())?,
+        };
         if only_sifts {
             return Ok(joined);
         } else if alone > 0 {

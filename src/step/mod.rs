@@ -5,6 +5,7 @@ mod cast;
 mod check;
 mod clean_text;
 mod columns;
+mod composing;
 mod dedupe;
 mod derive;
 mod fill_nulls;

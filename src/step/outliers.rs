@@ -144,16 +144,10 @@ impl Step for Outliers {
             };
             let fences_of = |row: usize| fences[groups.get(row).map_or(0, |&group| group as usize)];
             let outliers = table.survey_of(&name, |frame, first| {
-                let is_outside = |(value, row): &(f64, usize)| {
-                    let (low, high) = fences_of(*row);
-                    *value < low || *value > high
-                };
-                Ok(units(frame.column(&name)?)?
-                    .into_iter()
-                    .zip(first..)
-                    .filter(is_outside)
-                    .map(|(_, row)| row)
-                    .collect::<Vec<_>>())
+                let is_outside = |&(&value, row): &(&f64, usize)| value < fences_of(row).0 || value > fences_of(row).1;
+                // Taking the values by `into_iter` would leave each list with all of their memory.
+                let values = units(frame.column(&name)?)?;
+                Ok(values.iter().zip(first..).filter(is_outside).map(|(_, row)| row).collect::<Vec<_>>())
             })?;
             let outliers = outliers.concat();
             context.note(format!("{}: {}", quoted(&name), counted(outliers.len(), "outlier")));

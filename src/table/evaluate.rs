@@ -6,7 +6,7 @@ use polars::polars_utils::arena::Arena;
 use polars::prelude::*;
 use polars_plan::plans::{ExprToIRContext, is_elementwise_rec, to_expr_ir};
 
-use super::{Batch, ROW, Spelling, Store, Table, column};
+use super::{BATCH_ROWS, Batch, ROW, Spelling, Store, Table, column};
 use crate::Result;
 use crate::parallel::in_turn;
 
@@ -95,7 +95,7 @@ impl Table {
         // The engine deals out the rows' numbers, and each run of those turns into the batches that start in it.
         let (table, firsts, schema) = (self.clone(), self.first_rows(), self.schema.clone());
         let load = move |numbers: DataFrame| {
-            let start = numbers.column(ROW)?.idx()?.first().unwrap_or(0) as usize;
+            let start = numbers.column(ROW)?.idx()?.iter().flatten().next().unwrap_or(0) as usize;
             let [from, to] = [start, start + numbers.height()].map(|row| firsts.partition_point(|&first| first < row));
             let mut frame = DataFrame::empty_with_arc_schema(table.schema.clone());
             for batch in &table.batches[from..to] {
@@ -169,13 +169,23 @@ impl Table {
     /// With the columns of another table of as many rows. Those that they replace lose their spelling.
     pub(crate) fn beside(&self, other: &Self) -> Result<Self> {
         let (ours, theirs) = (self.first_rows(), other.first_rows());
-        let join = |(nth, batch): (usize, &Batch)| match ours == theirs {
-            true => Ok(batch.beside(&other.batches[nth])),
-            false => Ok(batch.beside(&self.hold(other.rows_at(&theirs, ours[nth], batch.rows)?)?)),
-        };
+        let cut = if ours == theirs { other.batches.clone() } else { other.cut_as(self)? };
+        let batches = self.batches.iter().zip(&cut).map(|(ours, theirs)| ours.beside(theirs)).collect();
         let stale: Vec<_> = other.schema.iter_names().map(|name| Spelling::column(name)).collect();
         let stale = stale.iter().map(String::as_str).filter(|spelling| !other.schema.contains(spelling));
-        Ok(self.with_batches(in_turn(self.batches.iter().enumerate(), join)?)?.dropped(stale))
+        Ok(self.with_batches(batches)?.dropped(stale))
+    }
+
+    /// Its rows in batches of the sizes that another table's have. Small ones are cut together, from one reading.
+    fn cut_as(&self, other: &Self) -> Result<Vec<Batch>> {
+        let (firsts, starts) = (self.first_rows(), other.first_rows());
+        let cuts: Vec<_> = starts.into_iter().zip(&other.batches).map(|(start, batch)| (start, batch.rows)).collect();
+        let cut = |cuts: &[(usize, usize)]| {
+            let rows = self.rows_at(&firsts, cuts[0].0, cuts.iter().map(|(_, rows)| rows).sum())?;
+            cuts.iter().map(|&(start, count)| self.hold(rows.slice((start - cuts[0].0) as i64, count))).collect()
+        };
+        let runs: Vec<_> = cuts.chunk_by(|a, b| a.0 / BATCH_ROWS == b.0 / BATCH_ROWS).collect();
+        Ok(in_turn::<_, Vec<_>>(runs.into_iter(), cut)?.concat())
     }
 
     /// Keeps the rows for which the condition is true.

@@ -52,6 +52,32 @@ impl Table {
         Ok(whole.without(&[ROW]))
     }
 
+    /// The rows that some parts name in [`ROW`], in order and each beside the parts' other columns.
+    pub(crate) fn with_parts(&self, parts: Vec<Self>) -> Result<Self> {
+        let (named, firsts) = (Self::chained(parts)?.sorted(&Order::new_by([ROW.to_owned()]))?, self.first_rows());
+        let widen = |named: Batch| {
+            let mut theirs = named.load()?;
+            let rows: Vec<_> = theirs.drop_in_place(ROW)?.idx()?.into_no_null_iter().map(|row| row as usize).collect();
+            let (mut batches, mut done) = (Vec::new(), 0);
+            while batches.is_empty() || done < rows.len() {
+                let nth = firsts.partition_point(|&first| first <= rows.get(done).copied().unwrap_or(0)) - 1;
+                let (batch, range) = (&self.batches[nth], firsts[nth]..firsts[nth] + self.batches[nth].rows);
+                let run = &rows[done..rows.partition_point(|&row| row < range.end)];
+                let ours = match run.iter().copied().eq(range.clone()) {
+                    true => batch.clone(),
+                    false => {
+                        let within = run.iter().map(|row| (row - range.start) as IdxSize).collect();
+                        self.hold(batch.load()?.take(&IdxCa::from_vec("".into(), within))?)?
+                    }
+                };
+                batches.push(ours.beside(&self.hold(theirs.slice(done as i64, run.len()))?));
+                done += run.len();
+            }
+            Ok(batches)
+        };
+        self.with_batches(in_turn(named.batches.into_iter(), widen)?.concat())
+    }
+
     /// Equal rows keep their order.
     pub(crate) fn sorted(self, order: &Order) -> Result<Self> {
         let sort = |part: Self| {

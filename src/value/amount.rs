@@ -155,7 +155,11 @@ pub fn is_currency(text: &str) -> bool {
     let is_symbol = |c: char| matches!(c, '$' | '£' | '¥' | '฿' | '៛' | '￥' | '＄' | '￡' | '\u{20a0}'..='\u{20c0}');
     match text.strip_suffix(is_symbol) {
         Some(country) => country.len() <= 3 && country.bytes().all(|byte| byte.is_ascii_uppercase()),
-        None => ISO_CODES.split(' ').any(|code| code.eq_ignore_ascii_case(text)) || WORDS.contains(&text),
+        None if WORDS.contains(&text) => true,
+        None => {
+            (3..=4).contains(&text.len())
+                && ISO_CODES.split_ascii_whitespace().any(|code| code.eq_ignore_ascii_case(text))
+        }
     }
 }
 
