@@ -1,4 +1,5 @@
 use polars::prelude::*;
+use polars_arrow::bitmap::BitmapBuilder;
 
 use super::journal::Journal;
 use super::ledger::{CREDIT, DEBIT, Ledger};
@@ -53,10 +54,16 @@ pub(super) fn summary(ledger: &Ledger, periods: &Periods, by: &[String]) -> Resu
     let number = ledger.roles.all(Voucher).last().cloned();
     if let Some(number) = &number {
         let vouchers = Journal::new(&ledger, periods)?.vouchers()?.of;
-        let are_numbered = ledger.lines.evaluate_by_row(column(number).is_not_null())?.rechunk();
-        let are_numbered =
-            Some(are_numbered.bool()?.downcast_as_array().values().clone()).filter(|are| are.unset_bits() > 0);
-        let vouchers = UInt32Chunked::from_vec_validity(VOUCHER.into(), vouchers, are_numbered);
+        let mut are_numbered = BitmapBuilder::with_capacity(vouchers.len());
+        for frame in ledger.lines.narrowed([number.as_str()]).frames() {
+            let frame = frame?;
+            are_numbered.subslice_extend_from_opt_validity(
+                frame.columns()[0].rechunk_validity().as_ref(),
+                0,
+                frame.height(),
+            );
+        }
+        let vouchers = UInt32Chunked::from_vec_validity(VOUCHER.into(), vouchers, are_numbered.into_opt_validity());
         ledger.lines = ledger.lines.with_whole_column(vouchers.into_column())?;
     }
     let is_own = |name: &str| ledger.lines.schema().contains(name);

@@ -132,6 +132,7 @@ fn undeferred(read: &Read, file: &Input, schema: &ArrowSchema, context: &Context
         )));
     }
     let (plan, names) = (plan(file)?, Vec::from_iter(schema.iter_names().map(PlSmallStr::as_str)));
+    context.store.expect(file.unpacked_bytes());
     let unused = unused(read, &plan, &names, context)?;
     in_slices(plan.drop(by_name(unused, true, false)), file.bytes, context)?.map(|frame, _| {
         let blank = |name: &str| Column::full_null(name.into(), frame.height(), &DataType::Null);

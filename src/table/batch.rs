@@ -147,12 +147,23 @@ impl Batch {
 
     /// Those of the columns that it has, in this order.
     pub fn narrowed<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        self.at(&names.into_iter().filter_map(|name| self.schema.index_of(name)).collect::<Vec<_>>())
+        self.renamed(names.into_iter().map(|name| (name, name)))
+    }
+
+    /// As [`Self::narrowed`], each under a new name. Of two with the same, the first stays.
+    pub fn renamed<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let (mut positions, mut schema) = (Vec::new(), Schema::default());
+        for (old, new) in pairs {
+            if let Some((at, _, dtype)) = self.schema.get_full(old).filter(|_| !schema.contains(new)) {
+                schema.insert(new.into(), dtype.clone());
+                positions.push(at);
+            }
+        }
+        self.arranged(&positions, &Arc::new(schema))
     }
 
     fn at(&self, positions: &[usize]) -> Self {
-        let fields = positions.iter().filter_map(|&at| self.schema.get_at_index(at));
-        self.arranged(positions, &Arc::new(fields.map(|(name, dtype)| (name.clone(), dtype.clone())).collect()))
+        self.narrowed(positions.iter().filter_map(|&at| Some(self.schema.get_at_index(at)?.0.as_str())))
     }
 
     /// With the columns of another batch of the same rows, each in the place of its namesake or else at the end.

@@ -105,7 +105,7 @@ fn refresh(grid: &mut Scanned, file: &Input, pass: Pass, is_text: Vec<bool>) -> 
     Ok(())
 }
 
-/// All parts, in the table's columns and types.
+/// All parts, in the table's columns and types. A column that is right as it is stays where it is.
 fn assemble(grids: Vec<Scanned>, columns: &Columns, plans: &[Plan], context: &Context) -> Result<Table> {
     let no_rows = DataFrame::empty_with_schema(&Schema::from_iter([Field::new(LINE.into(), DataType::UInt32)]));
     let mut parts = Vec::new();
@@ -119,14 +119,22 @@ fn assemble(grids: Vec<Scanned>, columns: &Columns, plans: &[Plan], context: &Co
         }
         parts.extend(grid.parts.into_iter().map(|part| (part.batch, part.first_line, places, positions.clone())));
     }
+    let spellings = plans.iter().filter(|plan| plan.spelling.is_some()).map(|plan| Spelling::column(plan.name));
+    let order: Vec<_> =
+        plans.iter().filter(|plan| !plan.is_margin).map(|plan| plan.name.to_owned()).chain(spellings).collect();
     let batches = parts.into_par_iter().map(|(batch, first_line, places, positions)| {
-        let (frame, mut columns) = (batch.load()?, Vec::new());
-        for (plan, position) in plans.iter().zip(positions.iter()).filter(|(plan, _)| !plan.is_margin) {
+        let wanted = plans.iter().zip(positions.iter()).filter(|(plan, _)| !plan.is_margin);
+        let (right, others): (Vec<_>, Vec<_>) = wanted
+            .partition(|(plan, position)| plan.spelling.is_none() && batch.schema.get(position) == Some(&plan.dtype));
+        let names: Vec<_> =
+            others.iter().flat_map(|&(_, position)| [position.clone(), Spelling::column(position)]).collect();
+        let (frame, mut columns) = (batch.narrowed(as_strs(&names)).load()?, Vec::new());
+        for (plan, position) in others {
             columns.extend(plan.conform(&frame, position)?);
         }
-        columns.sort_by_key(|column| crate::table::is_hidden(column.name()));
-        let places = places.after(first_line, batch.narrowed([LINE]), context.store);
-        Ok(context.store.hold(DataFrame::new(batch.rows, columns)?)?.beside(&places))
+        let right = batch.renamed(right.into_iter().map(|(plan, position)| (position.as_str(), plan.name)));
+        let all = right.beside(&context.store.hold(DataFrame::new(batch.rows, columns)?)?).narrowed(as_strs(&order));
+        Ok(all.beside(&places.after(first_line, batch.narrowed([LINE]), context.store)))
     });
     Table::from_batches(context.store, in_order(batches)?)
 }

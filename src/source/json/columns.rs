@@ -80,14 +80,16 @@ pub fn assemble(
     context: &Context,
 ) -> Result<Table> {
     let conform = |(batch, first_line): (Batch, usize)| {
-        let frame = batch.load()?;
+        let others = || columns.iter().filter(|(name, kinds)| batch.schema.get(name) != Some(&kinds.dtype()));
+        let frame = batch.narrowed(others().map(|(name, _)| name.as_str())).load()?;
         let conform = |(name, kinds): (&PlSmallStr, &Kinds)| match (frame.column(name), kinds.dtype()) {
             // Text in a typed column is all words for missing values.
             (Ok(values), dtype) if dtype.is_string() || !values.dtype().is_string() => widen(values, &dtype),
             (_, dtype) => Ok(Column::full_null(name.clone(), batch.rows, &dtype)),
         };
-        let columns = DataFrame::new(batch.rows, columns.iter().map(conform).collect::<Result<_>>()?)?;
-        Ok(context.store.hold(columns)?.beside(&places.after(first_line, batch.narrowed([LINE]), context.store)))
+        let others = context.store.hold(DataFrame::new(batch.rows, others().map(conform).collect::<Result<_>>()?)?)?;
+        let all = batch.beside(&others).narrowed(columns.keys().map(PlSmallStr::as_str));
+        Ok(all.beside(&places.after(first_line, batch.narrowed([LINE]), context.store)))
     };
     if parts.is_empty() {
         return Table::from_frame(context.store, places.column(0..0).into_frame());
