@@ -14,6 +14,9 @@ use crate::source::{Bookmark, Fingerprint, Since};
 use crate::table::Store;
 use crate::{Error, Result, Table};
 
+/// Past this many, the ceiling is checked before the rejects are worded, which would only delay the error.
+const MANY_REJECTS: usize = 10_000;
+
 /// What one source or step has reported.
 #[derive(Default)]
 pub(crate) struct Report {
@@ -123,12 +126,12 @@ impl<'a> Context<'a> {
         }
         rows.sort_by_key(|(row, _)| *row);
         rows.dedup_by_key(|(row, _)| *row);
-        // Wording millions of rejects would only delay the error.
-        let first = rows[0].1.reject(before, &before.row(rows[0].0)?, rows[0].0)?;
-        let report = self.report();
-        let earlier = report.rejects.len();
-        (self.may_reject)(earlier + rows.len(), report.rejects.first().unwrap_or(&first), earlier + before.rows())?;
-        drop(report);
+        if rows.len() > MANY_REJECTS {
+            let (first, report) = (rows[0].1.reject(before, &before.row(rows[0].0)?, rows[0].0)?, self.report());
+            let earlier = report.rejects.len();
+            (self.may_reject)(earlier + rows.len(), report.rejects.first().unwrap_or(&first), earlier + before.rows())
+                .map_err(|error| error.each(|problem| problem.message.insert_str(0, "at least ")))?;
+        }
         let mut is_bad = MutableBitmap::from_len_zeroed(before.rows());
         rows.iter().for_each(|(row, _)| is_bad.set(*row, true));
         let is_bad = is_bad.freeze();

@@ -13,6 +13,7 @@ use polars_parquet::read::{
 use super::columnar::{odd_zone, plain, unreadable};
 use super::input::Input;
 use crate::table::{Batch, Store};
+use crate::value::MAX_DIGITS;
 use crate::{Error, Result, Table, caught};
 
 /// A larger row group is cut into batches.
@@ -29,7 +30,7 @@ struct Reader {
     fields: Vec<(ArrowField, DataType)>,
 }
 
-/// `None` if a row group is too large to read like this.
+/// `None` if a row group is too large to read like this, or a decimal too long to be read at all.
 pub fn deferred(file: &Input, store: &Arc<Store>) -> Result<Option<Table>> {
     let stamp = file.stamp();
     let metadata = ParquetReader::new(file.open()?).get_metadata()?.clone();
@@ -39,6 +40,9 @@ pub fn deferred(file: &Input, store: &Arc<Store>) -> Result<Option<Table>> {
             field.dtype = ArrowDataType::Timestamp(*unit, Some("UTC".into()));
         }
         let empty = plain(Column::new_empty(field.name.clone(), &DataType::from_arrow_field(&field)))?;
+        if is_too_long(empty.dtype()) {
+            return Ok(None);
+        }
         fields.push((field, empty.dtype().clone()));
     }
     let schema: SchemaRef = Arc::new(fields.iter().map(|(field, dtype)| (field.name.clone(), dtype.clone())).collect());
@@ -59,6 +63,14 @@ pub fn deferred(file: &Input, store: &Arc<Store>) -> Result<Option<Table>> {
     }
     batches.push(store.hold(DataFrame::empty_with_arc_schema(schema))?);
     Table::from_batches(store, batches).map(Some)
+}
+
+fn is_too_long(dtype: &DataType) -> bool {
+    match dtype {
+        DataType::Decimal(digits, _) => *digits > MAX_DIGITS,
+        DataType::Struct(fields) => fields.iter().any(|field| is_too_long(field.dtype())),
+        _ => dtype.inner_dtype().is_some_and(is_too_long),
+    }
 }
 
 impl Reader {

@@ -86,6 +86,9 @@ impl Step for Resample {
             table,
             &[BadValues { column: on.clone(), rows: lacking.concat(), problem, remedy }],
         )?;
+        // A misspelled name is met while the column that it means is still there.
+        let visible = table.clone().without_temporary();
+        Error::all(self.aggregate.values.values().map(|sql| crate::expr::compile(sql, &visible)))?;
         let is_unused = |name: &&str| *name != PERIOD && !self.reads(name, "", false);
         let table = table.clone().without(&table.names().into_iter().filter(is_unused).collect::<Vec<_>>());
         let table = table.sorted(&Order::new_by([on.clone()]))?;

@@ -154,7 +154,7 @@ impl Table {
             let places = frame.column(PLACE).and_then(Column::u64).cloned().unwrap_or(unknown);
             let origins = || places.iter().map(|place| Some(&origins[(place? >> ROW_BITS) as usize]));
             let mut columns = Vec::new();
-            for part in parts {
+            for (_, part) in parts.iter().enumerate().filter(|(at, part)| !parts[..*at].contains(part)) {
                 let values = match part {
                     Provenance::File => {
                         origins().map(|origin| Some(&origin?.file[..])).collect::<StringChunked>().into_column()

@@ -180,3 +180,10 @@ fn a_stated_footer_leaves_no_subtotal_at_the_end_of_a_chunk() {
     let ran = input(format!("item,n\n{rows}x,1\nx,1\nx,1\n")).run("convert in.csv - --footer 2").ok();
     assert_eq!((ran.stdout.contains("Subtotal"), ran.stdout.lines().count()), (false, 70_002));
 }
+
+#[test]
+fn a_part_of_the_place_that_is_named_twice_is_added_once() {
+    input("a\n1\n")
+        .job("tables:\n  t: {read: {path: in.csv, add: [file, file]}, write: '-'}")
+        .prints("a,source_file\n1,in.csv\n");
+}

@@ -4,7 +4,10 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::array::{
+    ArrayRef, Decimal256Array, Int64Array, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray,
+};
+use arrow::datatypes::Int64Type;
 use onefold::{Context, Job, RunOptions, Step, Table, TableSpec};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
@@ -126,4 +129,31 @@ fn instants_under_a_bare_offset_are_read_as_utc() {
         vec![("at", Arc::new(TimestampMicrosecondArray::from(vec![0]).with_timezone("+05:30")))],
     );
     dir.run("convert in.parquet -").prints("at\n1970-01-01T00:00:00+00:00\n");
+}
+
+#[test]
+fn a_batch_of_one_row_follows_the_rules_of_any_other() {
+    let dir = input("s,t\nab,x\nab,y\n").with("last.csv", "s,t\nab,\n");
+    let job = |files: &str| {
+        format!("tables:\n  t: {{read: {files}, write: '-', steps: [derive: {{s: \"replace(s, 'b', t)\"}}]}}")
+    };
+    dir.job(&job("[in.csv, last.csv]")).prints("s,t\nax,x\nay,y\nab,\n");
+    dir.job(&job("last.csv")).prints("s,t\nab,\n");
+}
+
+#[test]
+fn a_decimal_that_is_too_long_names_its_file() {
+    let (dir, long) = (Workdir::new(), Decimal256Array::new_null(2).with_precision_and_scale(50, 2).unwrap());
+    save(&dir, "in.parquet", 10, vec![("d", Arc::new(long))]);
+    dir.run("convert in.parquet out.parquet").stops(&["cannot read in.parquet as Parquet", "between 1 and 38"]);
+}
+
+#[test]
+fn an_inner_join_keeps_a_column_of_lists() {
+    let dir = Workdir::new().with("other.csv", "k\n2\n");
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>([Some([Some(5)]), Some([Some(6)])]);
+    save(&dir, "in.parquet", 10, vec![("k", Arc::new(Int64Array::from(vec![1, 2]))), ("l", Arc::new(lists))]);
+    let steps = "[join: {table: other, key: k, how: inner}]";
+    dir.job(&format!("tables:\n  other: {{read: other.csv}}\n  t: {{read: in.parquet, write: '-', steps: {steps}}}"))
+        .prints("k,l\n2,[6]\n");
 }

@@ -318,6 +318,7 @@ fn text_is_not_spelled_anew_and_a_key_is_what_the_server_takes_it_for() {
         "CREATE TABLE t (id varchar(20) PRIMARY KEY, v int, twice int GENERATED ALWAYS AS (v * 2) STORED)",
     ) {
         load(&db.url, "id,v\n25/12/2024,1\n", "mode: upsert, key: id").stops(&["spelled anew", "types: {id: text}"]);
+        load(&db.url, "id,v\ntRUE,1\n", "mode: upsert, key: id").stops(&["read as boolean", "spelled anew"]);
         load(&db.url, "id,v,twice\n2024-12-25,1,2\n", "mode: upsert, key: id").ok().says(&["left out `twice`"]);
         assert_eq!(db.rows("SELECT * FROM t"), "2024-12-25,1,2");
     }

@@ -51,3 +51,11 @@ fn rejects_are_saved_even_if_a_query_counts_them() {
     dir.job(&format!("tables: {{ {table}, rejects of t: {{ from: t, write: n.csv }} }}"))
         .refuses(&["rename the table"]);
 }
+
+#[test]
+fn the_ceiling_counts_a_whole_step_unless_its_rejects_are_very_many() {
+    let job = "tables:\n  t: {read: in.csv, on_error: reject, write: out.csv, steps: [derive: {q: a + 1, w: b + 1}]}";
+    let rows = "1,1\nx,1\n1,x\n1,1\n";
+    input(format!("a,b\n{}", rows.repeat(20))).job(job).stops(&["derive: 40 of 80 rows would be rejected"]);
+    input(format!("a,b\n{}", rows.repeat(11_000))).job(job).stops(&["at least 11000 of 44000 rows", "in.csv line 3"]);
+}

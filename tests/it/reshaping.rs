@@ -45,3 +45,9 @@ fn periods_follow_the_calendar() {
         .steps(&["resample: { on: t, every: 1d, v: sum(v) }"])
         .stops(&["line 2", "has no time"]);
 }
+
+#[test]
+fn resample_suggests_the_column_that_was_meant() {
+    let step = "resample: { on: day, every: 1y, total: sum(amuont) }";
+    input("day,other\n2024-01-31,1\n").steps(&["derive: { amount: other }", step]).refuses(&["did you mean `amount`"]);
+}

@@ -198,7 +198,7 @@ pub fn words<'a>(
         |cell: &str| ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|at| at == 1);
     let first = cells.clone().find(|cell| !is_missing(cell))?;
     let (values, seen) = if boolean(first).is_some() {
-        let is_respelled = cells.clone().any(|cell| cell.starts_with(['T', 'F']));
+        let is_respelled = cells.clone().any(|cell| !matches!(cell, "true" | "false") && boolean(cell).is_some());
         let (values, seen): (BooleanChunked, _) = parsed(cells, boolean)?;
         (values.into_column(), Seen { kinds: BOOLEANS, is_respelled, ..seen })
     } else if !rules.is_gregorian {

@@ -61,7 +61,10 @@ impl Typing<'_> {
         let typed = match (kinds.has_numbers, kinds.has_others) {
             _ if is_stated || self.texts.iter().any(|text| text == name) => None,
             (true, false) => piece::numbers(name, filled, rules).map(|(mut columns, seen)| (columns.remove(0), seen)),
-            (false, true) if self.is_alone => piece::words(name, filled, rules),
+            (false, true) if self.is_alone => piece::words(name, filled, rules).map(|(values, mut seen)| {
+                seen.missing += cells.clone().filter(|cell| *cell == Some("")).count();
+                (values, seen)
+            }),
             _ => None,
         };
         let (values, seen) = typed.unwrap_or_else(|| {
