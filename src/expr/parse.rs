@@ -187,6 +187,10 @@ fn reword(node: &mut ast::Expr) -> ControlFlow<String> {
                     }
                 }
             }
+            // For a null, Polars leaves the text as it is, or fails in a batch of one row.
+            ("replace", [text, part, new]) if !matches!(new, Value(_)) => {
+                format!("CASE WHEN ({new}) IS NOT NULL THEN replace({text}, {part}, coalesce({new}, '')) END")
+            }
             ("strpos", [whole, part]) => position(part, whole),
             _ => return ControlFlow::Continue(()),
         },

@@ -15,10 +15,6 @@ const BLANK: &str = "\0blank";
 
 /// Some expressions' values for every row of a batch, named by their positions.
 pub fn evaluate(frame: &DataFrame, exprs: &[Expr]) -> Result<DataFrame> {
-    // Some of Polars' functions take a column of one value for a constant, and then follow other rules.
-    if frame.height() == 1 {
-        return Ok(evaluate(&frame.new_from_index(0, 2), exprs)?.head(Some(1)));
-    }
     let plain = |expr: &Expr| frame.column(copied(expr)?).ok().cloned();
     let computed: Vec<_> = exprs.iter().filter(|expr| plain(expr).is_none()).cloned().collect();
     let mut computed = match computed.is_empty() {

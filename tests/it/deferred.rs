@@ -132,13 +132,13 @@ fn instants_under_a_bare_offset_are_read_as_utc() {
 }
 
 #[test]
-fn a_batch_of_one_row_follows_the_rules_of_any_other() {
-    let dir = input("s,t\nab,x\nab,y\n").with("last.csv", "s,t\nab,\n");
+fn replacing_by_a_null_gives_null_in_a_batch_of_any_size() {
+    let dir = input("s,t\nab,x\nab,\n").with("last.csv", "s,t\nab,\n");
     let job = |files: &str| {
         format!("tables:\n  t: {{read: {files}, write: '-', steps: [derive: {{s: \"replace(s, 'b', t)\"}}]}}")
     };
-    dir.job(&job("[in.csv, last.csv]")).prints("s,t\nax,x\nay,y\nab,\n");
-    dir.job(&job("last.csv")).prints("s,t\nab,\n");
+    dir.job(&job("[in.csv, last.csv]")).prints("s,t\nax,x\n,\n,\n");
+    dir.job(&job("last.csv")).prints("s,t\n,\n");
 }
 
 #[test]
