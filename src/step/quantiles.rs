@@ -11,12 +11,12 @@ const MAX_SPAN: u64 = 1 << 12;
 
 /// The linear quantile, which reorders the values.
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let position = share * (values.len() - 1) as f64;
-    let (_, &mut below, above) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
-    if position.fract() == 0.0 {
+    let ([rank, _], fraction) = around(values.len(), share);
+    let (_, &mut below, above) = values.select_nth_unstable_by(rank, f64::total_cmp);
+    if fraction == 0.0 {
         below
     } else {
-        below + (above.iter().copied().fold(f64::INFINITY, f64::min) - below) * position.fract()
+        below + (above.iter().copied().fold(f64::INFINITY, f64::min) - below) * fraction
     }
 }
 

@@ -224,9 +224,7 @@ pub struct Pickable {
 impl Pickable {
     pub fn new(mut frame: DataFrame, store: &Arc<Store>) -> Self {
         frame.rechunk_mut_par();
-        let sizes: Vec<_> = frame.columns().iter().map(bytes_of).collect();
-        let held = store.reserve(sizes.iter().sum()).map(|share| Batch::held(frame.clone(), sizes, share));
-        Self { held, frame, store: store.clone() }
+        Self { held: store.hold_in_memory(&frame), frame, store: store.clone() }
     }
 
     /// A null gives a row of nulls. The rows are deferred where they can be, since their numbers take less room.

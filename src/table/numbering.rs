@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 use polars::prelude::*;
 
 use super::groups::{Groups, PIECE_ROWS, SLOTS_PER_ROW};
-use super::{Table, evaluate, joined};
+use super::store::compacted_frame;
+use super::{Table, evaluate, gathered_rows, joined};
 use crate::Result;
 use crate::parallel::in_turn;
 
@@ -16,7 +17,6 @@ const MAX_COMBINED: usize = 6;
 /// Batches are grouped on their own first, if the first has at least this many rows for each group.
 const LEAST_SHRINKING: usize = 4;
 
-#[derive(Default)]
 pub struct Numbering {
     /// By row.
     pub numbers: Vec<u32>,
@@ -75,11 +75,7 @@ impl Table {
 
     /// Also gives each group's keys, which must go by row.
     pub(super) fn numbering(&self, keys: &[Expr]) -> Result<(Numbering, DataFrame)> {
-        let distinct = |keys: &DataFrame, rows: &Numbering| {
-            let columns =
-                keys.columns().iter().map(|key| super::gathered(key, &rows.firsts).map(super::store::compacted));
-            Ok::<_, crate::Error>(DataFrame::new(rows.firsts.len(), columns.collect::<Result<_>>()?)?)
-        };
+        let distinct = |keys: &DataFrame, rows: &Numbering| compacted_frame(gathered_rows(keys, &rows.firsts)?);
         if !self.shrinks_by(keys)? {
             let keys = self.evaluate_all_by_row(keys.to_vec())?;
             let rows = Numbering::of(&keys)?;

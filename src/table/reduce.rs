@@ -6,7 +6,7 @@ use polars_arrow::array::PrimitiveArray;
 
 use super::evaluate::goes_by_row;
 use super::groups::for_each;
-use super::store::compacted;
+use super::store::compacted_frame;
 use super::{Numbering, ROW, Table, column, evaluate, first_rows, gathered_rows, group_numbers, refined};
 use crate::Result;
 use crate::parallel::in_turn;
@@ -37,10 +37,7 @@ impl Table {
                     let (keys, inputs) = (evaluate(frame, keys)?, evaluate(frame, &reductions.inputs)?);
                     let groups = Numbering::by_column(&keys)?;
                     let reduced = reductions.apply(gathered_rows(&keys, &groups.firsts)?, &inputs, &groups)?;
-                    self.hold(DataFrame::new(
-                        reduced.height(),
-                        reduced.into_columns().into_iter().map(compacted).collect(),
-                    )?)
+                    self.hold(compacted_frame(reduced)?)
                 };
                 let keys: Vec<_> = reductions.names.iter().map(|name| column(name)).collect();
                 self.with_batches(used.survey(reduce)?)?.grouped_in_parts(&keys, &reductions.merging())

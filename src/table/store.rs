@@ -80,17 +80,19 @@ impl Store {
     }
 
     pub fn hold(self: &Arc<Self>, frame: DataFrame) -> Result<Batch> {
+        self.hold_in_memory(&frame).map_or_else(|| self.spill(frame), Ok)
+    }
+
+    /// `None` if the budget has no room for it.
+    pub(super) fn hold_in_memory(self: &Arc<Self>, frame: &DataFrame) -> Option<Batch> {
         let sizes: Vec<_> = frame.columns().iter().map(bytes_of).collect();
-        match self.reserve(sizes.iter().sum()) {
-            Some(share) => Ok(Batch::held(frame, sizes, share)),
-            None => self.spill(frame),
-        }
+        self.reserve(sizes.iter().sum()).map(|share| Batch::held(frame.clone(), sizes, share))
     }
 
     pub fn spill(self: &Arc<Self>, frame: DataFrame) -> Result<Batch> {
         let (rows, schema, file) = (frame.height(), frame.schema().clone(), Temporary::file()?);
         let sizes = frame.columns().iter().map(bytes_of).collect();
-        let mut frame = DataFrame::new(rows, frame.into_columns().into_iter().map(compacted).collect())?;
+        let mut frame = compacted_frame(frame)?;
         let mut writer = BufWriter::with_capacity(1 << 18, file.as_file());
         let mut ipc = IpcWriter::new(&mut writer).with_compression(Some(IpcCompression::LZ4)).with_parallel(false);
         ipc.finish(&mut frame).map_err(Temporary::failed)?;
@@ -105,6 +107,10 @@ impl Store {
     pub(super) fn origins(&self) -> std::sync::MutexGuard<'_, Vec<Origin>> {
         self.origins.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+pub(super) fn compacted_frame(frame: DataFrame) -> Result<DataFrame> {
+    Ok(DataFrame::new(frame.height(), frame.into_columns().into_iter().map(compacted).collect())?)
 }
 
 /// Some rows of a column of text share the buffers of all, which would be kept or written whole.

@@ -74,7 +74,7 @@ pub(super) fn read(read: &Read, url: &DatabaseUrl, context: &Context) -> Result<
     };
     let is_blank = |name: &&str| table.null_count(name).is_ok_and(|nulls| nulls == table.rows());
     let blanks: Vec<_> = table.names().into_iter().filter(is_blank).filter(is_parent).collect();
-    let table = if blanks.is_empty() { table } else { table.clone().without(&blanks) };
+    let table = table.clone().without(&blanks);
     if read.columns.is_empty() {
         return Ok(table);
     }
